@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/* The maps and events that the BPF programs and the daemon share. They outlive the daemon as
+ * pins, so any change to a layout or a meaning here needs a new ABI_VERSION. */
+#pragma once
+
+#include "verdict.h"
+
+#define ABI_VERSION 1
+
+/* An `ask` is denied at once when the daemon has been silent for this long. */
+#define HEARTBEAT_STALE_NS (10 * NSEC_PER_SEC)
+
+/* The one entry of the `control` map. */
+struct control {
+    u32 abi_version; /* written last: until then the pinned set is incomplete */
+    /* Advanced after every change to `bindings`, which voids the kernel's cached memberships. */
+    u32 epoch;
+    u64 anchor;       /* id of the cgroup from which bound paths start */
+    u64 heartbeat_ns; /* boot time; 0 with no daemon */
+    u64 secret[2];    /* keys the digests of held calls, so that an agent cannot aim a collision */
+    /* The addresses of the kernel's sequence locks, which move on every rename and every mount
+     * change on the host. 0 where kallsyms hides them; every walk is then checked by another. */
+    u64 rename_lock;
+    u64 mount_lock;
+    u32 daemon_pid;
+    u32 polling;      /* the daemon will drain the ring soon without being woken */
+    u32 last_number;  /* the daemon's source of generations, serials and trie nodes */
+    u32 layer_epoch;  /* advanced when a program in an overlay's layer may have changed */
+    u64 serial;       /* source of unique numbers in the kernel */
+    u64 lost_lineage; /* fork, exec and exit events that did not fit the ring */
+};
+
+#define EPOCH_MASK 0xffffffU
+
+/* Memberships, direct-mapped by cgroup id. A word holds the rest of the id, the epoch and the
+ * agent, so it is read and written whole. */
+#define MEMBER_BITS 12
+
+struct members {
+    u64 words[1 << MEMBER_BITS];
+};
+
+/*
+ * `bindings` is a trie of cgroup paths. Binding paths rather than ids means that a cgroup which is
+ * removed and made again is confined from its first process, even with no daemon. cgroup v2 has
+ * no rename, so a live cgroup keeps its path.
+ */
+#define BINDING_ROOT 1U
+
+/* A name takes a node for each BINDING_PIECE bytes, and one more for the rest, even if that is
+ * empty. Short keys spare the BPF stack. */
+#define BINDING_PIECE 43
+
+struct binding_key {
+    u32 parent; /* node */
+    char name[BINDING_PIECE + 1];
+};
+
+struct binding {
+    u32 node;
+    u32 agent; /* index into `agents`, or 0 for a node that is only on the way */
+    u32 users; /* bound paths that pass through it; only the daemon reads this */
+};
+
+#define AGENT_CONTAINERS 1U /* a runtime that enters from outside may set a container up */
+#define AGENT_CANARY 2U     /* the daemon's own probe, which leaves no records */
+
+#define PROBE_SLOTS 32
+
+/* A refusal that ordinary programs provoke is sent once a second, with a count. */
+struct probe {
+    u64 sent_ns;
+    u32 count;
+    u8 floor;
+    u8 call;
+    u16 detail;
+};
+
+/* An entry of `agents`. Index 0 means no agent. */
+struct agent {
+    u32 generation; /* of its table; storing this word replaces the policy */
+    u32 parent;     /* the enclosing agent */
+    u32 flags;
+    u32 serial; /* tells it from an earlier user of the index */
+    u64 lost;   /* decisions that could not be recorded */
+    struct probe probes[PROBE_SLOTS];
+};
+
+enum event_type {
+    EVENT_DECISION,
+    EVENT_FORK,
+    EVENT_EXEC,
+    EVENT_EXIT,
+    EVENT_EXISTED, /* an O_CREAT open found its file; see EVENT_IF_ABSENT */
+};
+
+/* What an event's text is. */
+enum target_form {
+    TARGET_CALL,    /* none; see call and detail */
+    TARGET_PATH,    /* a path and NUL; for a rename or link, the new name and then the old */
+    TARGET_COMMAND, /* a path, then each argument, all ended by NUL */
+    TARGET_ADDRESS, /* input for SUBJECT_NET */
+};
+
+/* Why an `ask` was denied without asking. */
+enum reason {
+    REASON_NONE,
+    REASON_NO_DAEMON,
+    REASON_NO_RESTART,
+    REASON_NO_ASK,
+    REASON_FULL,
+    REASON_COUNT,
+};
+
+#define EVENT_AUDIT 1U    /* not enforced */
+#define EVENT_HELD 2U     /* the call waits for an answer under `request` */
+#define EVENT_APPROVED 4U /* allowed by an answer */
+#define EVENT_PROBE 8U    /* see struct probe */
+#define EVENT_KILLED 16U  /* the exec could no longer fail, so the process was killed */
+#define EVENT_RUNS 32U    /* this command is what the process runs after its next EVENT_EXEC */
+#define EVENT_LAYERS 64U  /* more than one layer asks */
+/* Creation was refused before the kernel had looked the name up. If the file turns out to exist
+ * the refusal has no effect, and the same thread's next event has EVENT_FOUND. */
+#define EVENT_IF_ABSENT 128U
+#define EVENT_FOUND 256U
+#define EVENT_REFUSED 512U /* denied by an answer */
+#define EVENT_LINK 1024U   /* the other name is a link's source */
+#define EVENT_SOURCE 2048U /* the ruling is about the other name, and not the first */
+
+/* Identifies a held call: a digest of its operation, object and policy generations. An answer for
+ * the whole agent names no thread. */
+struct request_key {
+    u64 digest;
+    u64 started_ns;
+    u32 tid;
+    u32 agent;
+};
+
+enum answer {
+    ANSWER_PENDING,
+    ANSWER_ONCE,
+    ANSWER_STANDING,
+    ANSWER_DENY
+};
+
+struct request {
+    u64 expires_ns; /* boot time; an answer is void after it */
+    u32 answer;
+    u32 padding;
+};
+
+struct event {
+    u64 time_ns;    /* boot time */
+    u64 started_ns; /* with pid, an identity that survives PID reuse */
+    u64 image;      /* counts the execs behind the running program */
+    u64 detail;     /* for a command, the full size of its arguments; for a fork, the parent's
+                       started_ns */
+    u64 digest;     /* of a held call */
+    u32 pid;
+    u32 tid;
+    u32 ppid;
+    u32 uid;
+    u32 agent;      /* the innermost */
+    u32 generation; /* of the layer that decided */
+    u32 count;
+    u16 text_size;
+    u16 rule;
+    u16 flags;
+    u16 call;
+    u8 type;
+    u8 op;
+    u8 verdict;
+    u8 form;
+    u8 reason;
+    u8 padding[7];
+};
+
+#define EVENT_TEXT_MAX (MAX_PATH_BYTES + 1 + MAX_RECORDED_ARGV)
+
+/* What `sockets` knows of a socket. */
+#define SOCKET_CONTROL 1U    /* the daemon's control socket: no agent may reach it */
+#define SOCKET_FOR_AGENTS 2U /* the daemon's socket for agents: all may */
+#define SOCKET_OUTBOUND 4U   /* an agent connected it, so a new policy judges it again */
+#define SOCKET_ANSWERS 8U    /* an allowed UDP listener, which may reply to its peers */
+#define SOCKET_LISTENER 32U  /* an agent made it listen, so a new policy judges it again */
+#define SOCKET_SUSPECT 16U   /* UDP, once connected to a peer that was not allowed */
+
+struct socket_state {
+    u64 serial;
+    u64 stamp; /* the policy generations under which it was last allowed */
+    u32 flags;
+    u32 port; /* on which it was allowed to listen, in network order */
+};
+
+_Static_assert(sizeof(struct control) == 88, "no holes");
+_Static_assert(sizeof(struct binding_key) == 48, "no holes");
+_Static_assert(sizeof(struct agent) == 24 + 16 * PROBE_SLOTS, "no holes");
+_Static_assert(sizeof(struct request_key) == 24 && sizeof(struct request) == 16, "no holes");
+_Static_assert(sizeof(struct event) == 88, "no holes");
+_Static_assert(sizeof(struct socket_state) == 24, "no holes");
+_Static_assert(MAX_AGENTS <= 1 << MEMBER_BITS, "an agent fits a membership word");

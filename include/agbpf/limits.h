@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/* Every limit of the product. docs/policy.md and docs/architecture.md state them for users. */
+#pragma once
+
+/* Policies */
+#define MAX_POLICY_BYTES (8U << 20)
+#define MAX_POLICY_DEPTH 32
+#define MAX_RULES 256 /* of each kind */
+#define MAX_PATTERNS 50000
+#define MAX_TABLE_BYTES (64U << 20)
+#define MAX_LANES 64 /* of 64 progress bits; each word of a command pattern takes one bit */
+
+/* Rule numbers below FLOOR_RULES are the floor's own path rules. */
+#define FLOOR_RULES 8
+#define RULE_WORDS ((FLOOR_RULES + MAX_RULES + 63) / 64)
+
+/* Agents */
+#define MAX_AGENTS 2048
+#define MAX_TABLES 4096
+#define MAX_LAYERS 4
+#define MAX_CGROUP_DEPTH 32 /* of an attached cgroup; its descendants may be at any depth */
+#define MAX_CGROUP_NAME 255
+#define MAX_AGENT_NAME 63
+
+/* Calls */
+#define MAX_PATH_BYTES 4095
+#define MAX_NAME_BYTES 255
+#define MAX_EXEC_LEVELS 6        /* a program and its interpreters, as in exec_binprm() */
+#define MAX_RECORDED_ARGV 8192   /* all of argv is judged; a record says when it holds less */
+#define MAX_PENDING 4096         /* held calls and standing answers on the host */
+#define MAX_PENDING_PER_AGENT 64 /* held calls */
+#define WORK_SLOTS 256           /* decisions in progress on the host */
+#define RING_BYTES (8U << 20)

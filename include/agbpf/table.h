@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/*
+ * A compiled policy: an immutable array of 64-bit cells, cut into pages because a BPF map value
+ * has one fixed size. The header fills the first cells.
+ *
+ * Automata are stored by row displacement. A state is the index of its row; the move on byte B is
+ * the cell at row + B if that cell is labelled B, and otherwise the cell at row + ROW_DEFAULT.
+ * Rows interleave, but no two start at the same cell, so a matching label proves ownership.
+ * No row and no list crosses a page.
+ */
+#pragma once
+
+#include "limits.h"
+#include "types.h"
+
+#define PAGE_CELLS 4096U
+#define ROW_DEFAULT 256U
+#define ROW_CELLS (ROW_DEFAULT + 1)
+
+struct table_page {
+    u64 cells[PAGE_CELLS];
+};
+
+/* A state is a row index and STATE_IDLE, which says that nothing before the end of the current
+ * name can change it. From STATE_DEAD nothing can match any more. */
+#define STATE_DEAD 0U
+#define STATE_ROW 0x7fffffU
+#define STATE_IDLE 0x800000U
+
+/* Bits 0-23 of a cell are the next state, 24-47 the list of what has just matched (0 for nothing)
+ * and 48-56 the label: the byte plus one. */
+#define CELL_LIST_SHIFT 24
+#define CELL_LABEL_SHIFT 48
+#define CELL_RESTRICTS_READ (1ULL << 62) /* the match may take away the right to read */
+#define CELL_GRANTS_READ (1ULL << 63)    /* the match allows reading, for anyone */
+
+SHARED u32 cell_state(u64 cell)
+{
+    return cell & (STATE_ROW | STATE_IDLE);
+}
+
+SHARED u32 cell_list(u64 cell)
+{
+    return (cell >> CELL_LIST_SHIFT) & STATE_ROW;
+}
+
+SHARED u32 state_page(u32 state)
+{
+    return (state & STATE_ROW) / PAGE_CELLS;
+}
+
+/* One move. PAGE is the page that holds STATE's row. */
+SHARED u64 automaton_step(const struct table_page *page, u32 state, u8 byte)
+{
+    const u64 cell = page->cells[(state + byte) % PAGE_CELLS];
+
+    if (((cell >> CELL_LABEL_SHIFT) & 0x1ff) == byte + 1U)
+        return cell;
+    return page->cells[(state + ROW_DEFAULT) % PAGE_CELLS];
+}
+
+/* A list is pairs of cells: a mask, then a value. Its last value has LIST_END. */
+#define LIST_END (1ULL << 63)
+#define LIST_MAX 64
+
+/*
+ * What automata read, and the bits that their lists set in an array of MATCH_WORDS words.
+ *
+ * A path is its bytes, then '/' if it is a directory, then NUL. A pattern matches on the '/' or
+ * NUL after its last name, and bits only accumulate, so it covers all that lies beneath.
+ */
+#define MATCH_WORDS 64
+
+enum subject {
+    SUBJECT_FILE,    /* a path; sets enum file_set */
+    SUBJECT_PROGRAM, /* a path and argv[0]'s name, KEY_NAME or KEY_DIGEST; sets progress bits */
+    SUBJECT_NET,     /* a socket's path, KEY_ABSTRACT or an address; sets enum net_set */
+    SUBJECT_WORD,    /* one argument and NUL; sets the progress bits of the words that it matches */
+    SUBJECT_CALLER,  /* the running file's path, KEY_DIGEST or KEY_USER; sets enum caller_set */
+    SUBJECT_COUNT,
+};
+
+/* Floating patterns, those with "**", have an automaton of their own that runs in step with the
+ * anchored one: in a single automaton their states would multiply. */
+enum {
+    ANCHORED,
+    FLOATING,
+    AUTOMATA
+};
+
+/* The first byte of an input that is not a path. */
+#define KEY_NAME 'N'     /* a name, NUL */
+#define KEY_DIGEST 'S'   /* 32 bytes of SHA-256 */
+#define KEY_USER 'I'     /* a uid, little-endian */
+#define KEY_ABSTRACT '@' /* a name, in which '\1' stands for NUL; then NUL */
+#define KEY_TCP 'T'      /* 4 or 6, the address, the port in network order */
+#define KEY_UDP 'U'
+
+/* A set has a bit for each rule and starts at word set * RULE_WORDS. */
+enum file_set {
+    SET_EXCEPT,
+    SET_READ,
+    SET_WRITE,
+    SET_DELETE,
+    /* The pattern continues past this very name: a directory that an allow rule makes listable,
+     * or a name that a deny or ask rule keeps from becoming a symlink. */
+    SET_PASSES,
+    FILE_SETS,
+};
+
+enum net_set {
+    SET_CONNECT = SET_EXCEPT + 1,
+    SET_CONNECT_REMOTE, /* an allowed "*", which leaves out this host */
+    SET_LISTEN,
+};
+
+enum exec_set {
+    SET_EXEC = SET_EXCEPT + 1,
+    EXEC_SETS
+};
+
+/* Per kind of rule; the set of kind K is K * CALLER_SETS + one of these. */
+enum caller_set {
+    WHEN_PROGRAM,
+    WHEN_USER,
+    UNLESS_PROGRAM,
+    UNLESS_USER,
+    CALLER_SETS
+};
+
+enum kind {
+    KIND_FILE,
+    KIND_EXEC,
+    KIND_NET,
+    KIND_COUNT
+};
+
+enum op {
+    OP_READ,
+    OP_WRITE,
+    OP_DELETE,
+    OP_EXEC,
+    OP_CONNECT,
+    OP_LISTEN,
+    OP_SYSTEM,
+    OP_COUNT
+};
+
+/* Ordered by strictness. */
+enum verdict {
+    VERDICT_ALLOW,
+    VERDICT_ASK,
+    VERDICT_DENY,
+    VERDICT_COUNT
+};
+
+struct rule_masks {
+    u64 action[VERDICT_COUNT][RULE_WORDS];
+    u64 has[CALLER_SETS][RULE_WORDS]; /* the rule has this condition */
+    u64 conditional[RULE_WORDS];      /* it has any */
+    u64 by_digest[RULE_WORDS];        /* a condition names a digest */
+    u64 plain[RULE_WORDS];            /* it allows, with no condition and no exception */
+};
+
+/* The layout of 64 progress bits; see command.h. */
+struct lane {
+    u64 wide;    /* positions of deny and ask patterns, where options may be skipped */
+    u64 words;   /* positions that are entered by matching a word */
+    u64 sticky;  /* final positions and option words, which stay set */
+    u64 options; /* option words, which may stand anywhere */
+    u64 open;    /* positions of patterns that have words, and so depend on the arguments */
+    u64 chains;  /* a list: the bits that a pattern needs, and the rule bit that it then sets */
+};
+
+#define TABLE_AUDIT 1U
+#define TABLE_NO_ASK 2U
+#define TABLE_DIGESTS 4U
+
+struct table_header {
+    u32 generation; /* stamped when loaded; generation % MAX_TABLES is the table's index */
+    u32 flags;
+    u32 lane_count;
+    u32 rule_words; /* words of a set that are in use */
+    u8 defaults[8]; /* by enum op */
+    u32 start[SUBJECT_COUNT][AUTOMATA];
+    struct rule_masks rules[KIND_COUNT];
+    struct lane lanes[MAX_LANES];
+};
+
+_Static_assert(sizeof(struct table_header) == 64 + 3 * 400 + 64 * 48, "no holes");
+_Static_assert(sizeof(struct table_header) < sizeof(struct table_page), "header fits a page");
+_Static_assert((KIND_COUNT * CALLER_SETS * RULE_WORDS) <= MATCH_WORDS, "caller sets fit");
+_Static_assert(MAX_LANES <= MATCH_WORDS && MATCH_WORDS <= LIST_MAX, "lanes fit");
+_Static_assert(MAX_TABLE_BYTES / 8 - 1 <= STATE_ROW, "rows are addressable");
