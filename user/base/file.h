@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Whole files and folders. */
+#pragma once
+
+#include "base/buf.h"
+
+#include <sys/stat.h>
+
+/* Appends to OUT. Returns -EFBIG beyond LIMIT bytes. */
+int read_fd(int fd, size_t limit, struct buf *out);
+int read_file_at(int dir, const char *path, size_t limit, struct buf *out);
+int write_all(int fd, const void *bytes, size_t size);
+/* For a file that exists, such as a cgroup's. */
+int write_text_at(int dir, const char *path, const char *text);
+/* A reader sees the old contents or the new. With DURABLE, also after a power loss. */
+int replace_file_at(int dir, const char *name, const void *bytes, size_t size, bool durable);
+/* Makes the folder and its parents as needed, and returns a descriptor for it. */
+int open_made_directory(const char *path, mode_t mode);
+/* A listing of its own, which leaves DIR's position alone. */
+DIR *list_directory(int dir);
+/* The next entry but "." and "..". LISTING may be NULL. */
+const struct dirent *next_entry(DIR *listing);
+/* The target of a symlink, or NULL. */
+char *read_link_at(int dir, const char *path);

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "base/places.h"
+
+#include <stdlib.h>
+
+const char *place(enum place which)
+{
+    static const char *const places[PLACE_COUNT][2] = {
+        [PLACE_CONFIG] = {"AGBPF_CONFIG_DIR", "/etc/agbpf"},
+        [PLACE_RUN] = {"AGBPF_RUN_DIR", "/run/agbpf"},
+        [PLACE_STATE] = {"AGBPF_STATE_DIR", "/var/lib/agbpf"},
+        [PLACE_LOG] = {"AGBPF_LOG_DIR", "/var/log/agbpf"},
+        [PLACE_PINS] = {"AGBPF_PIN_DIR", "/sys/fs/bpf/agbpf"},
+    };
+    const char *chosen = secure_getenv(places[which][0]);
+
+    return chosen && *chosen ? chosen : places[which][1];
+}

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Where agbpf keeps things. An environment variable overrides each. */
+#pragma once
+
+enum place {
+    PLACE_CONFIG,
+    PLACE_RUN,
+    PLACE_STATE,
+    PLACE_LOG,
+    PLACE_PINS,
+    PLACE_COUNT
+};
+
+const char *place(enum place which);
+
+#define CONTROL_SOCKET "control.sock"
+#define AGENT_SOCKET "agent.sock"

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "base/proc.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define MAX_PROC_BYTES (8U << 20)
+#define START_TIME_FIELD 22 /* in /proc/PID/stat */
+
+int read_proc_file(pid_t pid, const char *name, struct buf *out)
+{
+    char path[64];
+
+    (void)snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+    return read_file_at(AT_FDCWD, path, MAX_PROC_BYTES, out);
+}
+
+char *read_proc_link(pid_t pid, const char *name)
+{
+    char path[64];
+
+    (void)snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+    return read_link_at(AT_FDCWD, path);
+}
+
+const char *status_field(const char *status, const char *key)
+{
+    for (const char *line = status; line; line = strchr(line, '\n')) {
+        const char *value = after_prefix(line += *line == '\n', key);
+
+        if (value)
+            return value + strspn(value, " \t");
+    }
+    return "";
+}
+
+u64 process_start_ticks(pid_t pid)
+{
+    auto_buf struct buf stat = {};
+
+    (void)read_proc_file(pid, "stat", &stat);
+
+    /* The second field is the name, which may hold anything. */
+    const char *at = strrchr(buf_text(&stat), ')');
+    for (int field = 2; at && field < START_TIME_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+int open_pidfd(pid_t pid)
+{
+    return or_errno(syscall(SYS_pidfd_open, pid, 0));
+}
+
+int signal_pidfd(int pidfd, int signal)
+{
+    return or_errno(syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0));
+}
+
+bool pidfd_has_exited(int pidfd)
+{
+    struct pollfd exit = {.fd = pidfd, .events = POLLIN};
+
+    return pidfd < 0 || poll(&exit, 1, 0) > 0;
+}
+
+int wait_for_child(pid_t pid)
+{
+    int status = 0;
+
+    while (waitpid(pid, &status, 0) < 0)
+        if (errno != EINTR)
+            return negative_errno();
+    return status;
+}
+
+const char *boot_id(void)
+{
+    static char id[37];
+    auto_buf struct buf text = {};
+
+    if (!id[0] && read_file_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 64, &text) == 0)
+        (void)snprintf(id, sizeof(id), "%s", buf_text(&text));
+    return id;
+}

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Other processes, through /proc and pidfds. */
+#pragma once
+
+#include "base/buf.h"
+
+int read_proc_file(pid_t pid, const char *name, struct buf *out);
+char *read_proc_link(pid_t pid, const char *name);
+/* What follows KEY, such as "Uid:", in the text of a status file; or "". */
+const char *status_field(const char *status, const char *key);
+/* In clock ticks since boot, or 0 if there is no such process. */
+u64 process_start_ticks(pid_t pid);
+
+int open_pidfd(pid_t pid);
+int signal_pidfd(int pidfd, int signal);
+bool pidfd_has_exited(int pidfd);
+/* Reaps the child and returns its wait status. */
+int wait_for_child(pid_t pid);
+
+/* Tells this boot from all others. */
+const char *boot_id(void);

@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: Apache-2.0
+#pragma once
+
+#include "base/cleanup.h"
+
+#define SHA256_BYTES 32
+#define SHA256_HEX (2 * SHA256_BYTES)
+
+/* Lower-case hexadecimal, with a NUL. */
+int sha256_hex(const void *bytes, size_t size, char ret[static SHA256_HEX + 1]);

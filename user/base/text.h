@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * Text that an agent chose stays data wherever it is written.
+ *
+ * A byte that is not valid UTF-8 becomes the four characters \xNN, and a backslash that comes
+ * before an x becomes \x5c, so the bytes can always be recovered. Control characters and marks
+ * that reorder or hide text become \uNNNN in JSON, and \xNN for each byte in a terminal.
+ */
+#pragma once
+
+#include "base/buf.h"
+
+/* With its quotes. */
+void put_json_bytes(struct buf *out, const char *bytes, size_t size);
+
+static inline void put_json(struct buf *out, const char *text)
+{
+    put_json_bytes(out, text, strlen(text));
+}
+
+/* Valid UTF-8 from any bytes: what a JSON parser makes of put_json(). */
+void put_lossless(struct buf *out, const char *text);
+/* For a terminal. Applying it to the result of put_lossless() keeps that recoverable. */
+void put_display(struct buf *out, const char *text);
+/* Quoted if a shell would need that. */
+void put_shell_word(struct buf *out, const char *word, size_t size);
+
+/* The length of the valid UTF-8 sequence at TEXT, or 0. */
+size_t utf8_decode(const char *text, size_t size, u32 *ret_code_point);
+
+static inline bool streq(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+/* What follows PREFIX in TEXT, or NULL. */
+static inline const char *after_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+bool ends_with(const char *text, const char *suffix);
+int parse_number(const char *text, u64 max, u64 *ret);
+int parse_hex(const char *text, u8 *ret, size_t size);
+
+/* The index of WORD, in any letter case, in a NULL-ended list; or -1. */
+int find_word(const char *word, const char *const *words);
+/* The word of the list that WORD is probably a misspelling of, or NULL. */
+const char *closest_word(const char *word, const char *const *words);

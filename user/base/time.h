@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Expiry uses boot time, as the kernel side does; the wall clock is only for people. */
+#pragma once
+
+#include "base/buf.h"
+
+u64 boot_ns(void);
+/* What to add to a boot time to get the wall clock's, as it stands now. */
+s64 wall_offset_ns(void);
+/* RFC 3339 in UTC, to the microsecond. */
+void put_time(struct buf *out, u64 wall_ns);
+/* One or more numbers, each with ms, s, m, h or d: "90s", "1h30m". At most a year, and not 0. */
+int parse_duration(const char *text, u64 *ret_ns);
