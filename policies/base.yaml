@@ -1,0 +1,39 @@
+# What nearly any program needs in order to start: the system's own files, read-only.
+# It sets no defaults, so whatever extends it decides those.
+apiVersion: agbpf.dev/v1
+kind: ToolPolicy
+metadata:
+  name: base
+spec:
+  rules:
+    - name: system-files
+      action: allow
+      read: [/usr, /bin, /sbin, /lib, /lib32, /lib64, /opt, /etc, /proc, /sys, /nix/store,
+             /run/systemd/resolve]
+
+    - name: system-devices
+      action: allow
+      write: ["/dev/{null,zero,full,random,urandom,ptmx,pts/ptmx,shm}"]
+
+    - name: system-secrets
+      action: deny
+      read:
+        - /etc/{shadow,gshadow}*
+        - /etc/sudoers*
+        - /etc/ssh/ssh_host_*_key
+        - /etc/ssl/private
+        - /etc/security/opasswd
+        - /etc/krb5.keytab
+      message: The host's credentials are off limits.
+
+    # glibc tries these before it reads /etc/passwd and /etc/hosts itself.
+    - name: name-service-probes
+      action: deny
+      connect: ["unix:/run/nscd/socket", "unix:/run/systemd/userdb"]
+      quiet: true
+
+  tests:
+    - {read: /usr/lib/os-release, expect: allow}
+    - {read: /etc/shadow, expect: deny}
+    - {write: /dev/null, expect: allow}
+    - {write: /usr/bin/anything, expect: deny}

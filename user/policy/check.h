@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: Apache-2.0
+/* From a policy's name to its checked tables: what every command that takes a policy does first. */
+#pragma once
+
+#include "policy/explain.h"
+
+struct checked_policy {
+    struct policy *policy;
+    const struct compiled *compiled;
+    struct inquiry inquiry;
+};
+
+/* Loads, resolves and compiles. Returns false if there are errors, which are in the context. */
+bool policy_prepare(struct context *context, const char *source,
+                    const struct environment *environment, struct checked_policy *ret);
+
+/* Returns how many of the policy's tests fail. Each failure is reported as an error. */
+size_t policy_run_tests(const struct checked_policy *checked);
+
+/* Warns of patterns that a stricter rule leaves without effect. */
+void policy_warn_shadowed(const struct checked_policy *checked);

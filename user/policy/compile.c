@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "policy/compile.h"
+
+#include "base/sha256.h"
+#include "base/text.h"
+#include "policy/compiler.h"
+#include "policy/words.h"
+
+#include <strings.h>
+
+/* Steps of the subset construction: a few seconds' worth, and ample for tables within the limit. */
+#define MAX_EFFORT 400000000
+
+static void compiler_done(struct compiler *compiler)
+{
+    for (int subject = 0; subject < SUBJECT_COUNT; subject++)
+        for (int i = 0; i < AUTOMATA; i++)
+            nfa_done(&compiler->nfas[subject][i]);
+    interner_done(&compiler->lists);
+    interner_done(&compiler->chain_keys);
+}
+
+static void set_rule(u64 words[static RULE_WORDS], u32 number, bool value)
+{
+    words[number / 64] |= (u64)value << number % 64;
+}
+
+void compile_path(struct compiler *compiler, enum subject subject, const struct pattern *pattern,
+                  struct bits bits, const struct passage *passage)
+{
+    struct context *context = compiler->context;
+    const char *text = pattern->text;
+
+    if (streq(text, "*") || streq(text, "**")) {
+        report(context, pattern->at, "\"%s\" is not a path; write \"/\" for everything", text);
+        return;
+    }
+    if (text[0] != '/' && !after_prefix(text, "**/")) {
+        report(context, pattern->at,
+               "\"%s\" must start with /, ~/, ./, **/ or a variable; write "
+               "\"./%s\" for the workspace's, or \"**/%s\" for any",
+               text, text, text);
+        return;
+    }
+
+    const strings paths = expand_braces(context, text, pattern->at);
+    vec_foreach(path, &paths)
+        if (check_path(context, *path, pattern->at))
+            add_path(compiler->nfas[subject], *path, bits, passage);
+}
+
+bool compile_digest(struct compiler *compiler, enum subject subject, const char *text,
+                    struct position at, u32 bit)
+{
+    struct nfa *nfa = &compiler->nfas[subject][ANCHORED];
+    u8 key[1 + SHA256_BYTES] = {KEY_DIGEST};
+
+    if (strncasecmp(text, "sha256:", 7) != 0)
+        return false;
+    if (strlen(text + 7) != SHA256_HEX || parse_hex(text + 7, key + 1, SHA256_BYTES) < 0)
+        report(compiler->context, at, "\"%s\" needs 64 hexadecimal digits", text);
+    nfa_accept(nfa, nfa_follow_bytes(nfa, 0, key, sizeof(key)), bit);
+    compiler->header.flags |= TABLE_DIGESTS;
+    return true;
+}
+
+/* The operations that a pattern covers: allowing one allows the lesser, and refusing one refuses
+ * the greater. */
+static struct bits file_bits(enum op op, enum verdict action, u32 number)
+{
+    struct bits bits = {};
+
+    for (u32 other = OP_READ; other <= OP_DELETE; other++)
+        if (other == op || (action == VERDICT_ALLOW ? op == OP_WRITE : other > op))
+            bits.items[bits.count++] = set_bit(SET_READ + other, number);
+    return bits;
+}
+
+static void compile_file_rule(struct compiler *compiler, const struct rule *rule, u32 number)
+{
+    const bool allows = rule->action == VERDICT_ALLOW;
+    const struct passage passage = {set_bit(SET_PASSES, number), allows, !allows};
+
+    for (int op = OP_READ; op <= OP_DELETE; op++)
+        vec_foreach(pattern, &rule->covers[op])
+            compile_path(compiler, SUBJECT_FILE, pattern, file_bits(op, rule->action, number),
+                         &passage);
+    vec_foreach(pattern, &rule->except[KIND_FILE])
+        compile_path(compiler, SUBJECT_FILE, pattern, one_bit(set_bit(SET_EXCEPT, number)), NULL);
+}
+
+static void compile_exec_rule(struct compiler *compiler, const struct rule *rule, u32 number)
+{
+    vec_foreach(pattern, &rule->covers[OP_EXEC])
+        compile_command(compiler, rule, number, pattern, false);
+    vec_foreach(pattern, &rule->except[KIND_EXEC])
+        compile_command(compiler, rule, number, pattern, true);
+}
+
+static void compile_net_rule(struct compiler *compiler, const struct rule *rule, u32 number)
+{
+    vec_foreach(pattern, &rule->covers[OP_CONNECT])
+        compile_destination(compiler, rule, number, pattern, SET_CONNECT);
+    vec_foreach(pattern, &rule->covers[OP_LISTEN])
+        compile_destination(compiler, rule, number, pattern, SET_LISTEN);
+    vec_foreach(pattern, &rule->except[KIND_NET])
+        compile_destination(compiler, rule, number, pattern, SET_EXCEPT);
+}
+
+static void compile_user(struct compiler *compiler, const struct pattern *user, u32 bit)
+{
+    struct nfa *nfa = &compiler->nfas[SUBJECT_CALLER][ANCHORED];
+    u64 number = 0;
+
+    if (parse_number(user->text, 0xfffffffe, &number) < 0)
+        report(compiler->context, user->at, "there is no user \"%s\"", user->text);
+
+    const u32 uid = number;
+    nfa_accept(nfa, nfa_follow_bytes(nfa, nfa_follow(nfa, 0, KEY_USER), &uid, sizeof(uid)), bit);
+}
+
+/* FIRST is WHEN_PROGRAM or UNLESS_PROGRAM; the set for users follows it. */
+static void compile_condition(struct compiler *compiler, const struct condition *condition,
+                              enum kind kind, u32 number, enum caller_set first)
+{
+    struct rule_masks *masks = &compiler->header.rules[kind];
+    const u32 bit = set_bit(kind * CALLER_SETS + first, number);
+
+    set_rule(masks->has[first], number, condition->programs.count);
+    set_rule(masks->has[first + 1], number, condition->users.count);
+    set_rule(masks->conditional, number, condition->programs.count || condition->users.count);
+    vec_foreach(program, &condition->programs) {
+        if (compile_digest(compiler, SUBJECT_CALLER, program->text, program->at, bit))
+            set_rule(masks->by_digest, number, true);
+        else
+            compile_path(compiler, SUBJECT_CALLER, program, one_bit(bit), NULL);
+    }
+    vec_foreach(user, &condition->users)
+        compile_user(compiler, user, set_bit(kind * CALLER_SETS + first + 1, number));
+}
+
+static void compile_kind(struct compiler *compiler, enum kind kind, struct compiled *compiled)
+{
+    static void (*const compile_rule[KIND_COUNT])(struct compiler *, const struct rule *, u32) = {
+        compile_file_rule, compile_exec_rule, compile_net_rule};
+    static const char *const kind_names[KIND_COUNT] = {"file", "exec", "network"};
+    struct rule_masks *masks = &compiler->header.rules[kind];
+    u32 number = FLOOR_RULES;
+
+    vec_foreach(rule, &compiler->policy->rules) {
+        if (!rule_has_kind(rule, kind))
+            continue;
+        if (number == FLOOR_RULES + MAX_RULES)
+            report_limit(compiler->context, rule->at, "over the limit of %d %s rules", MAX_RULES,
+                         kind_names[kind]);
+        if (compiler->context->exhausted)
+            return;
+        compiled->rules[kind][number] = rule;
+        compile_rule[kind](compiler, rule, number);
+        compile_condition(compiler, &rule->when, kind, number, WHEN_PROGRAM);
+        compile_condition(compiler, &rule->unless, kind, number, UNLESS_PROGRAM);
+        set_rule(masks->action[rule->action], number, true);
+        set_rule(masks->plain, number,
+                 rule->action == VERDICT_ALLOW && !rule->except[kind].count &&
+                     !(masks->conditional[number / 64] >> number % 64 & 1));
+        if (number++ / 64 >= compiler->header.rule_words)
+            compiler->header.rule_words++;
+    }
+}
+
+static void compile_floor_paths(struct compiler *compiler, const strings *paths, enum floor number,
+                                enum op op)
+{
+    const struct passage passage = {set_bit(SET_PASSES, number), true, true};
+
+    set_rule(compiler->header.rules[KIND_FILE].action[VERDICT_DENY], number, true);
+    vec_foreach(path, paths)
+        add_path(compiler->nfas[SUBJECT_FILE], *path, file_bits(op, VERDICT_DENY, number),
+                 &passage);
+}
+
+static void finish_header(struct compiler *compiler)
+{
+    struct table_header *header = &compiler->header;
+
+    for (int op = 0; op < RULE_OPS; op++)
+        header->defaults[op] = policy_default(compiler->policy, op);
+    header->flags |= compiler->policy->audit ? TABLE_AUDIT : 0;
+    header->lane_count = (compiler->next_bit + 63) / 64;
+    for (u32 lane = 0; lane < header->lane_count; lane++) {
+        const chain_list *chains = &compiler->chains[lane];
+
+        chains->items[chains->count - 1] |= LIST_END;
+        header->lanes[lane].chains =
+            intern(&compiler->lists, chains->items, chains->count * sizeof(u64)) + 1;
+    }
+}
+
+static bool build_tables(struct compiler *compiler, struct tables *ret)
+{
+    struct dfa dfas[SUBJECT_COUNT][AUTOMATA] = {};
+    struct dfa_budget budget = {MAX_TABLE_BYTES / sizeof(u64), MAX_EFFORT};
+    bool fits = true;
+
+    for (int subject = 0; subject < SUBJECT_COUNT; subject++)
+        for (int i = 0; i < AUTOMATA && fits; i++)
+            fits = dfa_build(&dfas[subject][i], &compiler->nfas[subject][i], &compiler->lists,
+                             &budget);
+    fits = fits &&
+           pack_tables(&compiler->context->arena, &compiler->header, dfas, &compiler->lists, ret);
+    for (int subject = 0; subject < SUBJECT_COUNT; subject++)
+        for (int i = 0; i < AUTOMATA; i++)
+            arena_done(&dfas[subject][i].arena);
+    return fits;
+}
+
+const struct compiled *policy_compile(struct context *context, const struct policy *policy,
+                                      const struct floor_paths *floor)
+{
+    CLEANUP(compiler_done)
+    struct compiler compiler = {.context = context, .policy = policy, .header.rule_words = 1};
+    struct compiled *compiled = arena_new(&context->arena, struct compiled, 1);
+
+    context->patterns = 0;
+    for (int kind = 0; kind < KIND_COUNT; kind++)
+        compile_kind(&compiler, kind, compiled);
+    if (context->errors)
+        return NULL;
+    if (floor) {
+        compile_floor_paths(&compiler, &floor->hidden, FLOOR_AGBPF, OP_READ);
+        compile_floor_paths(&compiler, &floor->fixed, FLOOR_AGBPF, OP_WRITE);
+        compile_floor_paths(&compiler, &floor->resolver, FLOOR_RESOLVER, OP_WRITE);
+    }
+    finish_header(&compiler);
+    if (build_tables(&compiler, &compiled->tables))
+        return compiled;
+    report_limit(context, (struct position){.file = policy->source},
+                 "the patterns need over the limit of %u MiB of tables; those with several * "
+                 "in one name, or several **, cost most",
+                 MAX_TABLE_BYTES >> 20);
+    return NULL;
+}

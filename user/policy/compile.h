@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Model to tables. */
+#pragma once
+
+#include "policy/model.h"
+#include "policy/pack.h"
+
+#include <agbpf/floor.h>
+
+struct compiled {
+    struct tables tables;
+    const struct rule *rules[KIND_COUNT][FLOOR_RULES + MAX_RULES];
+};
+
+/* The floor's path rules, as literal patterns. */
+struct floor_paths {
+    strings hidden;   /* agbpf's own folders */
+    strings fixed;    /* its program */
+    strings resolver; /* the hosts file and resolv.conf */
+};
+
+/* POLICY must be resolved. Returns NULL, with errors reported, if it cannot be compiled. */
+const struct compiled *policy_compile(struct context *context, const struct policy *policy,
+                                      const struct floor_paths *floor);

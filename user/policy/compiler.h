@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The state of one compilation, for the files that each compile a kind of rule. */
+#pragma once
+
+#include "policy/glob.h"
+#include "policy/model.h"
+
+typedef VEC(u64) chain_list;
+
+struct compiler {
+    struct context *context;
+    const struct policy *policy;
+    struct table_header header;
+    struct nfa nfas[SUBJECT_COUNT][AUTOMATA];
+    struct interner lists;
+    /* Command patterns that differ only in their program share their progress bits. */
+    struct interner chain_keys;
+    VEC(u32) chain_starts;
+    chain_list chains[MAX_LANES];
+    u32 next_bit;
+};
+
+static inline u32 set_bit(u32 set, u32 rule)
+{
+    return set * RULE_WORDS * 64 + rule;
+}
+
+static inline struct bits one_bit(u32 bit)
+{
+    return (struct bits){{bit}, 1};
+}
+
+/* NUMBER is the rule's among its kind. */
+void compile_command(struct compiler *compiler, const struct rule *rule, u32 number,
+                     const struct pattern *pattern, bool except);
+void compile_destination(struct compiler *compiler, const struct rule *rule, u32 number,
+                         const struct pattern *pattern, u32 set);
+void compile_path(struct compiler *compiler, enum subject subject, const struct pattern *pattern,
+                  struct bits bits, const struct passage *passage);
+/* Returns false if TEXT is not "sha256:...". */
+bool compile_digest(struct compiler *compiler, enum subject subject, const char *text,
+                    struct position at, u32 bit);

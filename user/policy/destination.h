@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Network destinations, as policies write them. */
+#pragma once
+
+#include "base/cleanup.h"
+
+enum host_form {
+    HOST_ANY,
+    HOST_LOCALHOST,
+    HOST_BLOCK,
+    HOST_UNIX,
+    HOST_ABSTRACT
+};
+
+#define PROTOCOL_TCP 1U
+#define PROTOCOL_UDP 2U
+
+struct destination {
+    enum host_form form;
+    u32 protocols; /* 0 if none is named */
+    u8 family;     /* 4 or 6 */
+    u8 prefix;     /* in bits */
+    u8 address[16];
+    u16 first_port, last_port;
+    const char *name; /* the path pattern or abstract name */
+};
+
+/* Returns NULL, or what is wrong, to follow the quoted text. */
+const char *parse_destination(const char *text, struct destination *ret);
+
+static inline bool has_port(const struct destination *destination)
+{
+    return destination->first_port != 0 || destination->last_port != 65535;
+}

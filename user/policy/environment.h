@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The world in which a policy is resolved: its variables, and the files that the agent will see. */
+#pragma once
+
+#include "policy/model.h"
+
+struct variable {
+    const char *name;
+    const char *value;
+};
+
+struct environment {
+    const char *root; /* where the agent's "/" is for us; "" if they are the same */
+    const char *workspace;
+    const char *home;
+    const char *tmpdir;
+    const char *path; /* PATH */
+    u32 uid;
+    VEC(struct variable) variables; /* from --set; the last of a name wins */
+};
+
+/* Replaces variables and a leading "~" or "./" by their values, as literal patterns. NULL, with an
+ * error reported, if one is not defined. */
+const char *substitute(struct context *context, const struct environment *environment,
+                       const struct pattern *pattern);

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "policy/evaluate.h"
+
+#include "base/sha256.h"
+
+#include <agbpf/command.h>
+
+struct scan {
+    const struct tables *tables;
+    struct matches *matches;
+    u32 states[AUTOMATA];
+};
+
+static const u64 *list_at(const struct tables *tables, u64 cell)
+{
+    return &tables->pages[cell / PAGE_CELLS].cells[cell % PAGE_CELLS];
+}
+
+static struct scan start(const struct tables *tables, enum subject subject, struct matches *matches)
+{
+    const u32 *states = tables_header(tables)->start[subject];
+
+    return (struct scan){tables, matches, {states[ANCHORED], states[FLOATING]}};
+}
+
+static void step(struct scan *scan, u32 *state, u8 byte)
+{
+    if (*state == STATE_DEAD || ((*state & STATE_IDLE) && byte != '/' && byte != '\0'))
+        return;
+
+    const u64 cell = automaton_step(&scan->tables->pages[state_page(*state)], *state, byte);
+    *state = cell_state(cell);
+    for (const u64 *list = list_at(scan->tables, cell_list(cell)); cell_list(cell); list += 2) {
+        scan->matches->words[list[1] % MATCH_WORDS] |= list[0];
+        if (list[1] & LIST_END)
+            break;
+    }
+}
+
+static void feed(struct scan *scan, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        for (int automaton = 0; automaton < AUTOMATA; automaton++)
+            step(scan, &scan->states[automaton], ((const u8 *)bytes)[i]);
+}
+
+static void feed_text(struct scan *scan, const char *text)
+{
+    feed(scan, text, strlen(text) + 1);
+}
+
+static void match_value(const struct tables *tables, enum subject subject, struct matches *matches,
+                        u8 key, const void *bytes, size_t size)
+{
+    struct scan scan = start(tables, subject, matches);
+
+    feed(&scan, &key, 1);
+    feed(&scan, bytes, size);
+}
+
+static u32 rule_on(const struct tables *tables, const struct caller *caller,
+                   const struct matches *matches, u32 question)
+{
+    const struct table_header *header = tables_header(tables);
+    struct matches who = {};
+    struct scan scan = start(tables, SUBJECT_CALLER, &who);
+    u32 ruling = NO_RULING;
+
+    if (caller->program)
+        feed_text(&scan, caller->program);
+    if (caller->digest)
+        match_value(tables, SUBJECT_CALLER, &who, KEY_DIGEST, caller->digest, SHA256_BYTES);
+    match_value(tables, SUBJECT_CALLER, &who, KEY_USER, &caller->uid, sizeof(caller->uid));
+
+    /* With no program named, it is none of those in the policy. */
+    const bool digest_known = caller->digest || !caller->program;
+    for (u32 i = 0; i < header->rule_words; i++)
+        ruling =
+            add_ruling(ruling, ruling_in_word(header, matches, &who, digest_known, question, i));
+    return ruling_or_default(header, question, ruling);
+}
+
+u32 evaluate_file(const struct tables *tables, const struct caller *caller, const char *path,
+                  bool directory, u32 question)
+{
+    struct matches matches = {};
+    struct scan scan = start(tables, SUBJECT_FILE, &matches);
+
+    if (strlen(path) > MAX_PATH_BYTES)
+        return FLOOR_RULING(FLOOR_LONG_PATH);
+    feed(&scan, path, strlen(path));
+    feed_text(&scan, directory && path[1] ? "/" : "");
+    return rule_on(tables, caller, &matches, question);
+}
+
+static const char *last_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+static void match_program(const struct tables *tables, const struct command_line *command,
+                          struct matches *matches)
+{
+    const char *file = last_name(command->path), *name = last_name(command->argv.items[0]);
+    struct scan scan = start(tables, SUBJECT_PROGRAM, matches);
+
+    name += strspn(name, "-");
+    feed_text(&scan, command->path);
+    feed_text(&scan, name);
+    match_value(tables, SUBJECT_PROGRAM, matches, KEY_NAME, file, strlen(file) + 1);
+    match_value(tables, SUBJECT_PROGRAM, matches, KEY_NAME, name, strlen(name) + 1);
+    if (command->digest)
+        match_value(tables, SUBJECT_PROGRAM, matches, KEY_DIGEST, command->digest, SHA256_BYTES);
+}
+
+static void finish_lane(const struct tables *tables, const struct lane *lane, u64 bits,
+                        struct matches *rules)
+{
+    for (const u64 *list = list_at(tables, lane->chains);; list += 2) {
+        if ((bits & list[0]) == list[0])
+            rules->words[list[1] / 64 % MATCH_WORDS] |= 1ULL << list[1] % 64;
+        if (list[1] & LIST_END)
+            break;
+    }
+}
+
+u32 evaluate_exec(const struct tables *tables, const struct caller *caller,
+                  const struct command_line *command)
+{
+    const struct table_header *header = tables_header(tables);
+    struct progress progress[MAX_LANES] = {};
+    struct matches program = {}, rules = {};
+
+    match_program(tables, command, &program);
+    for (u32 lane = 0; lane < header->lane_count; lane++)
+        progress[lane].bits = program.words[lane];
+    for (size_t i = 1; i < command->argv.count; i++) {
+        const char *word = command->argv.items[i];
+        struct matches matched = {};
+        struct scan scan = start(tables, SUBJECT_WORD, &matched);
+
+        feed_text(&scan, word);
+        for (u32 lane = 0; lane < header->lane_count; lane++)
+            progress_step(&progress[lane], &header->lanes[lane], matched.words[lane],
+                          word[0] && is_option(word[0], word[1]));
+    }
+    for (u32 lane = 0; lane < header->lane_count; lane++)
+        finish_lane(tables, &header->lanes[lane], progress[lane].bits, &rules);
+    return stricter_ruling(rule_on(tables, caller, &rules, OP_EXEC),
+                           evaluate_file(tables, caller, command->path, false, ASK_RUN));
+}
+
+u32 evaluate_net(const struct tables *tables, const struct caller *caller, const void *key,
+                 size_t size, u32 question)
+{
+    struct matches matches = {};
+    struct scan scan = start(tables, SUBJECT_NET, &matches);
+
+    feed(&scan, key, size);
+    return rule_on(tables, caller, &matches, question);
+}
+
+const struct rule *ruling_rule(const struct compiled *compiled, u32 ruling)
+{
+    const u32 rule = RULING_RULE(ruling);
+
+    return RULE_KIND(rule) < KIND_COUNT ? compiled->rules[RULE_KIND(rule)][RULE_NUMBER(rule)]
+                                        : NULL;
+}

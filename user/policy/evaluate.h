@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Running tables as the kernel does, on resolved inputs. Rulings are those of verdict.h. */
+#pragma once
+
+#include "policy/compile.h"
+
+#include <agbpf/verdict.h>
+
+/* For `when` and `unless`. */
+struct caller {
+    const char *program; /* or NULL */
+    const u8 *digest;    /* or NULL */
+    u32 uid;
+};
+
+struct command_line {
+    const char *path;
+    const u8 *digest; /* or NULL */
+    strings argv;
+};
+
+/* QUESTION is an enum op or enum question of KIND_FILE. */
+u32 evaluate_file(const struct tables *tables, const struct caller *caller, const char *path,
+                  bool directory, u32 question);
+/* One level of an exec: a program, a script or an interpreter. */
+u32 evaluate_exec(const struct tables *tables, const struct caller *caller,
+                  const struct command_line *command);
+/* KEY is input for SUBJECT_NET. */
+u32 evaluate_net(const struct tables *tables, const struct caller *caller, const void *key,
+                 size_t size, u32 question);
+
+/* NULL for the default and the floor. */
+const struct rule *ruling_rule(const struct compiled *compiled, u32 ruling);

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "policy/explain.h"
+
+#include "base/file.h"
+#include "base/floor.h"
+#include "base/sha256.h"
+#include "base/text.h"
+#include "policy/destination.h"
+#include "policy/links.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#define SHEBANG_BYTES 256
+#define MAX_DIGESTED_BYTES (1ULL << 31)
+
+const char *ruling_name(const struct compiled *compiled, u32 ruling)
+{
+    const struct rule *rule = ruling_rule(compiled, ruling);
+
+    if (ruling_is_floor(ruling))
+        return floor_name(RULE_NUMBER(RULING_RULE(ruling)));
+    return rule ? rule->name : "default";
+}
+
+const char *ruling_message(const struct compiled *compiled, u32 ruling)
+{
+    const struct rule *rule = ruling_rule(compiled, ruling);
+
+    if (ruling_is_floor(ruling))
+        return floor_explanation(RULE_NUMBER(RULING_RULE(ruling)));
+    return rule ? rule->message : NULL;
+}
+
+static const char *ours(const struct inquiry *inquiry, const char *path)
+{
+    return arena_printf(&inquiry->context->arena, "%s%s", inquiry->environment->root, path);
+}
+
+static const char *resolve(const struct inquiry *inquiry, const char *path, bool follow_last)
+{
+    struct arena *arena = &inquiry->context->arena;
+    const char *whole =
+        arena_printf(arena, "%s/%s", path[0] == '/' ? "" : inquiry->directory, path);
+    const char *last = strrchr(whole, '/');
+
+    if (follow_last || !last[1] || streq(last, "/.") || streq(last, "/.."))
+        return resolve_path(arena, inquiry->environment->root, whole, NULL);
+
+    const char *parent = resolve_path(arena, inquiry->environment->root,
+                                      arena_copy(arena, whole, last - whole), NULL);
+    return arena_printf(arena, "%s%s", parent[1] ? parent : "", last);
+}
+
+/* The common cases of what the floor refuses by a file's nature; 0 for any other. */
+static u32 special_ruling(const struct inquiry *inquiry, const char *path, mode_t mode, enum op op)
+{
+    struct statfs filesystem = {};
+
+    (void)statfs(ours(inquiry, path), &filesystem);
+    if (S_ISBLK(mode))
+        return FLOOR_RULING(FLOOR_DEVICE);
+    if (op != OP_READ &&
+        (filesystem.f_type == CGROUP2_SUPER_MAGIC || filesystem.f_type == CGROUP_SUPER_MAGIC))
+        return FLOOR_RULING(FLOOR_CGROUP);
+    if (streq(path, "/proc/kcore") ||
+        (op != OP_READ && (filesystem.f_type == SYSFS_MAGIC || after_prefix(path, "/proc/sys"))))
+        return FLOOR_RULING(FLOOR_KERNEL);
+    return 0;
+}
+
+static void explain_file(const struct inquiry *inquiry, enum op op, const char *given,
+                         struct finding *ret)
+{
+    const char *path = resolve(inquiry, given, op != OP_DELETE);
+    struct stat status = {.st_mode = ends_with(given, "/") ? S_IFDIR : S_IFREG};
+
+    (void)lstat(ours(inquiry, path), &status);
+
+    const bool directory = S_ISDIR(status.st_mode);
+    ret->target = path;
+    ret->ruling = special_ruling(inquiry, path, status.st_mode, op)
+                      ?: evaluate_file(&inquiry->compiled->tables, &inquiry->caller, path,
+                                       directory, op == OP_READ && directory ? ASK_LIST : op);
+}
+
+static int open_regular(const char *path)
+{
+    auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+
+    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? TAKE_FD(fd) : -EBADF;
+}
+
+const u8 *digest_file(struct arena *arena, const char *root, const char *path)
+{
+    auto_close int fd = open_regular(arena_printf(arena, "%s%s", root, path));
+    auto_buf struct buf contents = {};
+    u8 *digest = arena_alloc(arena, SHA256_BYTES);
+    char hex[SHA256_HEX + 1];
+
+    if (fd < 0 || read_fd(fd, MAX_DIGESTED_BYTES, &contents) < 0 ||
+        sha256_hex(contents.data, contents.size, hex) < 0 ||
+        parse_hex(hex, digest, SHA256_BYTES) < 0)
+        return NULL;
+    return digest;
+}
+
+/* The interpreter and its optional argument, if PATH is a script. */
+static strings read_shebang(const struct inquiry *inquiry, const char *path)
+{
+    struct arena *arena = &inquiry->context->arena;
+    auto_close int fd = open_regular(ours(inquiry, path));
+    char *line = arena_alloc(arena, SHEBANG_BYTES);
+    strings words = {};
+
+    if (fd < 0 || read(fd, line, SHEBANG_BYTES - 1) < 0 || !after_prefix(line, "#!"))
+        return words;
+    for (size_t end = strcspn(line, "\n"); line[end] = '\0', strchr(" \t", line[--end]);) {
+    }
+
+    const char *name = line + 2 + strspn(line + 2, " \t"), *rest = name + strcspn(name, " \t");
+    if (*name)
+        vec_push(arena, &words, arena_copy(arena, name, rest - name));
+    if (*rest)
+        vec_push(arena, &words, rest + strspn(rest, " \t"));
+    return words;
+}
+
+static const char *command_text(struct arena *arena, const struct command_line *command)
+{
+    auto_buf struct buf text = {};
+
+    put_shell_word(&text, command->path, strlen(command->path));
+    for (size_t i = 1; i < command->argv.count; i++) {
+        buf_putc(&text, ' ');
+        put_shell_word(&text, command->argv.items[i], strlen(command->argv.items[i]));
+    }
+    return arena_text(arena, &text);
+}
+
+/* FILE is the name that execve() is given. */
+static void explain_level(const struct inquiry *inquiry, const char *file, const strings *argv,
+                          int level, struct finding *finding)
+{
+    struct arena *arena = &inquiry->context->arena;
+    const struct tables *tables = &inquiry->compiled->tables;
+    struct command_line command = {.path = resolve(inquiry, file, true), .argv = *argv};
+
+    if (tables_header(tables)->flags & TABLE_DIGESTS)
+        command.digest = digest_file(arena, inquiry->environment->root, command.path);
+
+    const u32 ruling = evaluate_exec(tables, &inquiry->caller, &command);
+    if (level == 0 || stricter_ruling(finding->ruling, ruling) != finding->ruling)
+        *finding = (struct finding){ruling, command_text(arena, &command)};
+
+    strings next = read_shebang(inquiry, command.path);
+    if (!next.count || level + 1 == MAX_EXEC_LEVELS)
+        return;
+    for (size_t i = 0; i < argv->count; i++)
+        vec_push(arena, &next, i ? argv->items[i] : file);
+    explain_level(inquiry, next.items[0], &next, level + 1, finding);
+}
+
+static void explain_exec(const struct inquiry *inquiry, const strings *argv, struct finding *ret)
+{
+    struct arena *arena = &inquiry->context->arena;
+    const struct environment *environment = inquiry->environment;
+    const char *file = argv->items[0];
+
+    if (!strchr(file, '/'))
+        file = search_path(arena, environment->root, environment->path, file)
+                   ?: arena_printf(arena, "/usr/bin/%s", file);
+    explain_level(inquiry, file, argv, 0, ret);
+}
+
+static const char *explain_unix(const struct inquiry *inquiry, const struct destination *to,
+                                struct finding *ret)
+{
+    struct arena *arena = &inquiry->context->arena;
+    const char *key = to->form == HOST_UNIX ? resolve(inquiry, to->name, true)
+                                            : arena_printf(arena, "%c%s", KEY_ABSTRACT, to->name);
+
+    ret->target = arena_printf(arena, "unix:%s", key);
+    ret->ruling = evaluate_net(&inquiry->compiled->tables, &inquiry->caller, key, strlen(key) + 1,
+                               ASK_CONNECT_LOCAL);
+    return NULL;
+}
+
+/* Puts the address in the form in which the kernel judges it, and returns the question. */
+static u32 net_question(enum op op, struct destination *to)
+{
+    static const u8 zero[16], loopback[16] = {[15] = 1};
+    u8 *address = to->address;
+
+    if (memcmp(address, zero, sizeof(zero)) == 0 && op == OP_LISTEN)
+        to->family = 4;
+    else if (memcmp(address, zero, sizeof(zero)) == 0)
+        memcpy(address, to->family == 4 ? (const u8[16]){127, 0, 0, 1} : loopback, 16);
+
+    if (to->family == 4 ? address[0] == 127 : memcmp(address, loopback, sizeof(loopback)) == 0)
+        return op == OP_LISTEN ? ASK_LISTEN_LOOPBACK : ASK_CONNECT_LOCAL;
+
+    const bool link_local = to->family == 4 ? address[0] == 169 && address[1] == 254
+                                            : address[0] == 0xfe && (address[1] & 0xc0) == 0x80;
+    return op == OP_CONNECT && link_local ? ASK_CONNECT_LOCAL : op;
+}
+
+static const char *explain_net(const struct inquiry *inquiry, enum op op, const char *given,
+                               struct finding *ret)
+{
+    struct destination to;
+    const char *problem = parse_destination(given, &to);
+
+    if (problem)
+        return problem;
+    if (to.name)
+        return op == OP_CONNECT ? explain_unix(inquiry, &to, ret)
+                                : "is judged as a write to its path";
+    if (to.form == HOST_LOCALHOST)
+        memcpy(to.address, (const u8[]){127, 0, 0, 1}, 4);
+    if (to.form == HOST_LOCALHOST || (to.form == HOST_ANY && op == OP_LISTEN))
+        to.family = 4;
+    else if (to.form == HOST_ANY || to.prefix != (to.family == 4 ? 32 : 128))
+        return "must be one address";
+    if (to.first_port != to.last_port)
+        return "needs one port";
+
+    const u32 question = net_question(op, &to);
+    const size_t size = to.family == 4 ? 4 : 16;
+    u8 key[2 + 16 + 2] = {to.protocols == PROTOCOL_UDP ? KEY_UDP : KEY_TCP, to.family};
+
+    memcpy(key + 2, to.address, size);
+    key[2 + size] = to.first_port >> 8;
+    key[3 + size] = to.first_port & 0xff;
+    ret->target = given;
+    ret->ruling =
+        evaluate_net(&inquiry->compiled->tables, &inquiry->caller, key, size + 4, question);
+    return NULL;
+}
+
+const char *explain(const struct inquiry *inquiry, enum op op, const strings *target,
+                    struct finding *ret)
+{
+    if (!target->count || !target->items[0][0])
+        return "is empty";
+    if (op == OP_EXEC)
+        explain_exec(inquiry, target, ret);
+    else if (kind_of(op) == KIND_FILE)
+        explain_file(inquiry, op, target->items[0], ret);
+    else
+        return explain_net(inquiry, op, target->items[0], ret);
+    return NULL;
+}

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Patterns with their braces expanded, added to automata. Each bit given is set on a match. */
+#pragma once
+
+#include "policy/context.h"
+#include "policy/nfa.h"
+
+#include <agbpf/table.h>
+
+struct bits {
+    u32 items[4];
+    u32 count;
+};
+
+/* Bits for the names that a pattern passes through on its way; see SET_PASSES. */
+struct passage {
+    u32 bit;
+    bool directories; /* any directory before its first "**" */
+    bool links;       /* any non-directory where it has a literal name */
+};
+
+/* Reports what keeps a path pattern from matching anything. */
+bool check_path(struct context *context, const char *text, struct position at);
+void add_path(struct nfa nfas[static AUTOMATA], const char *text, struct bits bits,
+              const struct passage *passage);
+
+/* Adds a word, in which only "*" is special, after NODE; NUL ends it. */
+void add_word(struct nfa *nfa, u32 node, const char *text, u32 bit);

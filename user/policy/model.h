@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: Apache-2.0
+/* A ToolPolicy, with what it extends merged in. */
+#pragma once
+
+#include "policy/context.h"
+
+#include <agbpf/table.h>
+
+#define API_VERSION "agbpf.dev/v1"
+#define RULE_OPS OP_SYSTEM /* the operations that a rule can list */
+#define DEFAULT_APPROVAL_NS (120 * NSEC_PER_SEC)
+
+/* NULL-ended, and indexed by enum op and enum verdict. */
+extern const char *const op_names[OP_COUNT + 1];
+extern const char *const verdict_names[VERDICT_COUNT + 1];
+
+struct pattern {
+    const char *text;
+    struct position at;
+};
+
+typedef VEC(struct pattern) patterns;
+
+struct condition {
+    patterns programs;
+    patterns users;
+};
+
+struct rule {
+    const char *name;
+    const char *message; /* or NULL */
+    struct position at;
+    enum verdict action;
+    bool quiet;
+    patterns covers[RULE_OPS];
+    patterns except[KIND_COUNT];
+    struct condition when;
+    struct condition unless;
+};
+
+struct policy_test {
+    enum op op;
+    struct pattern target;
+    enum verdict expect;
+    const char *rule; /* or NULL for any */
+};
+
+/* The file that a program's name resolved to. */
+struct program {
+    const char *name;
+    const char *path; /* a literal pattern */
+};
+
+struct policy {
+    const char *name;
+    const char *source;
+    int defaults[RULE_OPS]; /* enum verdict, or -1 where none is given */
+    bool audit;
+    u64 approval_ns;
+    VEC(struct rule) rules;
+    VEC(struct policy_test) tests; /* its own, and not inherited ones */
+    VEC(struct program) programs;
+};
+
+static inline enum kind kind_of(enum op op)
+{
+    return op <= OP_DELETE ? KIND_FILE : op == OP_EXEC ? KIND_EXEC : KIND_NET;
+}
+
+/* Does a pattern of this rule, or with EXCEPT one of its exceptions, let something through? */
+static inline bool pattern_grants(const struct rule *rule, bool except)
+{
+    return (rule->action == VERDICT_ALLOW) != except;
+}
+
+struct policy *policy_new(struct context *context, const char *source);
+enum verdict policy_default(const struct policy *policy, enum op op);
+bool rule_has_kind(const struct rule *rule, enum kind kind);
+const char *program_path(const struct policy *policy, const char *name);

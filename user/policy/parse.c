@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "policy/parse.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "policy/builtin.h"
+#include "policy/rule.h"
+
+#include <fcntl.h>
+#include <strings.h>
+
+struct loader {
+    struct context *context;
+    struct policy *policy;
+    bool may_open;
+    strings loaded;
+    const char *chain[MAX_POLICY_DEPTH]; /* the sources being loaded, outermost first */
+    size_t depth;
+};
+
+static void load_source(struct loader *loader, const char *source, struct position from);
+
+static void parse_defaults(struct context *context, struct policy *policy, const struct node *node)
+{
+    static const char *const keys[] = {"read",    "write",  "delete", "exec",
+                                       "connect", "listen", NULL};
+    static const char *const later[] = {"tool", NULL};
+    const struct node *values[RULE_OPS];
+
+    read_fields(context, node, "defaults", keys, later, values);
+    for (int op = 0; op < RULE_OPS; op++)
+        policy->defaults[op] =
+            read_choice(context, values[op], "a default", verdict_names, policy->defaults[op]);
+}
+
+static void parse_approval(struct context *context, struct policy *policy, const struct node *node)
+{
+    static const char *const keys[] = {"timeout", NULL}, *const later[] = {"via", NULL};
+    const struct node *timeout;
+
+    read_fields(context, node, "approval", keys, later, &timeout);
+
+    const char *text = read_text(context, timeout, "timeout");
+    if (text && parse_duration(text, &policy->approval_ns) < 0)
+        report(context, timeout->at, "\"%s\" is not a duration such as 30s or 2m", text);
+}
+
+static void parse_test(struct context *context, struct policy *policy, const struct node *node)
+{
+    static const char *const keys[] = {"read",   "write",  "delete", "exec", "connect",
+                                       "listen", "expect", "rule",   NULL};
+    static const char *const later[] = {"tool", NULL};
+    const struct node *values[RULE_OPS + 2];
+    struct policy_test test = {};
+    int ops = 0;
+
+    if (!read_fields(context, node, "a test", keys, later, values))
+        return;
+    for (int op = 0; op < RULE_OPS; op++) {
+        if (!values[op])
+            continue;
+        ops++;
+        test.op = op;
+        test.target = (struct pattern){read_text(context, values[op], keys[op]), values[op]->at};
+    }
+    test.expect = read_choice(context, values[RULE_OPS], "expect", verdict_names, VERDICT_DENY);
+    test.rule = read_text(context, values[RULE_OPS + 1], "rule");
+    if (ops != 1 || !values[RULE_OPS])
+        report(context, node->at, "a test needs one operation and \"expect\"");
+    else if (test.target.text)
+        vec_push(&context->arena, &policy->tests, test);
+}
+
+/* A file is named relative to the one that extends it. */
+static const char *locate(struct loader *loader, const char *name, const char *including)
+{
+    const char *slash = strrchr(including, '/');
+
+    if (name[0] == '/' || strncasecmp(name, "builtin:", 8) == 0 || strstr(name, "://") || !slash)
+        return name;
+    return arena_printf(&loader->context->arena, "%.*s/%s", (int)(slash - including), including,
+                        name);
+}
+
+static void parse_extends(struct loader *loader, const struct node *node)
+{
+    const struct items items = read_items(&node);
+
+    vec_foreach(item, &items) {
+        const char *name = read_text(loader->context, *item, "what is extended");
+
+        if (name && !loader->may_open)
+            report(loader->context, (*item)->at, "a resolved policy cannot extend another");
+        else if (name)
+            load_source(loader, locate(loader, name, (*item)->at.file), (*item)->at);
+    }
+}
+
+static void parse_spec(struct loader *loader, const struct node *node)
+{
+    static const char *const keys[] = {"extends", "defaults", "mode", "approval",
+                                       "rules",   "tests",    NULL};
+    static const char *const later[] = {"logging",   "limits",   "servers", "redact",
+                                        "artifacts", "selector", NULL};
+    static const char *const modes[] = {"enforce", "audit", NULL};
+    struct context *context = loader->context;
+    struct policy *policy = loader->policy;
+    const struct node *values[6];
+
+    read_fields(context, node, "spec", keys, later, values);
+    parse_extends(loader, values[0]);
+    parse_defaults(context, policy, values[1]);
+    policy->audit = read_choice(context, values[2], "mode", modes, policy->audit);
+    parse_approval(context, policy, values[3]);
+    parse_rules(context, policy, values[4]);
+
+    /* What holds for a policy need not hold for one that extends it. */
+    const struct items tests = read_items(&values[5]);
+    policy->tests.count = 0;
+    vec_foreach(test, &tests)
+        parse_test(context, policy, *test);
+}
+
+/* `policy show` writes this, to pin what each program's name stood for. */
+static void parse_status(struct context *context, struct policy *policy, const struct node *node)
+{
+    static const char *const keys[] = {"programs", NULL}, *const entry[] = {"name", "path", NULL};
+    const struct node *list;
+
+    read_fields(context, node, "status", keys, NULL, &list);
+
+    const struct items items = read_items(&list);
+    vec_foreach(item, &items) {
+        const struct node *values[2];
+
+        read_fields(context, *item, "a program", entry, NULL, values);
+        const struct program program = {read_text(context, values[0], "name"),
+                                        read_text(context, values[1], "path")};
+        if (program.name && program.path && program.path[0] == '/')
+            vec_push(&context->arena, &policy->programs, program);
+        else
+            report(context, (*item)->at, "a program needs a \"name\" and an absolute \"path\"");
+    }
+}
+
+static void expect_word(struct context *context, const struct node *root, const struct node *node,
+                        const char *key, const char *word)
+{
+    const char *const words[] = {word, NULL};
+
+    if (!node)
+        report(context, root->at, "the policy needs \"%s: %s\"", key, word);
+    read_choice(context, node, key, words, 0);
+}
+
+static void parse_text(struct loader *loader, const char *file, const char *text, size_t size)
+{
+    static const char *const keys[] = {"apiVersion", "kind", "metadata", "spec", "status", NULL};
+    static const char *const metadata[] = {"name", NULL}, *const later[] = {"revision", NULL};
+    struct context *context = loader->context;
+    const struct node *root = parse_document(context, file, text, size);
+    const struct node *values[5], *name;
+
+    if (!root || !read_fields(context, root, "a policy", keys, NULL, values))
+        return;
+    expect_word(context, root, values[0], "apiVersion", API_VERSION);
+    expect_word(context, root, values[1], "kind", "ToolPolicy");
+    read_fields(context, values[2], "metadata", metadata, later, &name);
+    if (!values[3])
+        report(context, root->at, "the policy needs a \"spec\"");
+    parse_spec(loader, values[3]);
+    parse_status(context, loader->policy, values[4]);
+    loader->policy->name = read_name(context, name, "the policy name") ?: "unnamed";
+}
+
+static bool read_source(struct context *context, const char *source, struct position from,
+                        struct buf *text)
+{
+    if (strncasecmp(source, "builtin:", 8) == 0) {
+        const int index = find_word(source + 8, builtin_names);
+
+        if (index < 0)
+            report(context, from, "there is no built-in policy \"%s\"%s", source + 8,
+                   suggest(context, source + 8, builtin_names));
+        else
+            buf_puts(text, builtin_texts[index]);
+        return index >= 0;
+    }
+    if (after_prefix(source, "oci://")) {
+        report(context, from, "\"oci://\" is not supported by this version of agbpf");
+        return false;
+    }
+
+    const int r = read_file_at(AT_FDCWD, source, MAX_POLICY_BYTES, text);
+    if (r == -EFBIG)
+        report_limit(context, from, "%s is over the limit of %u MiB of text", source,
+                     MAX_POLICY_BYTES >> 20);
+    else if (r < 0 && find_word(source, builtin_names) >= 0)
+        report(context, from, "cannot read %s; did you mean \"builtin:%s\"?", source, source);
+    else if (r < 0)
+        report(context, from, "cannot read %s: %s", source, strerror(-r));
+    return r >= 0;
+}
+
+/* Returns false for a source that two policies both extend, or that extends itself. */
+static bool is_new_source(struct loader *loader, const char *identity, struct position from)
+{
+    for (size_t i = 0; i < loader->depth; i++)
+        if (streq(loader->chain[i], identity))
+            report(loader->context, from, "%s extends itself", identity);
+    vec_foreach(loaded, &loader->loaded)
+        if (streq(*loaded, identity))
+            return false;
+    if (loader->depth == MAX_POLICY_DEPTH) {
+        report_limit(loader->context, from, "\"extends\" is over the depth limit of %d",
+                     MAX_POLICY_DEPTH);
+        return false;
+    }
+    vec_push(&loader->context->arena, &loader->loaded, identity);
+    return true;
+}
+
+static void load_source(struct loader *loader, const char *source, struct position from)
+{
+    struct arena *arena = &loader->context->arena;
+    const int builtin =
+        strncasecmp(source, "builtin:", 8) ? -1 : find_word(source + 8, builtin_names);
+    auto_free char *real = builtin < 0 ? realpath(source, NULL) : NULL;
+    const char *identity = builtin < 0 ? arena_printf(arena, "%s", real ?: source)
+                                       : arena_printf(arena, "builtin:%s", builtin_names[builtin]);
+    auto_buf struct buf text = {};
+
+    if (!is_new_source(loader, identity, from) ||
+        !read_source(loader->context, source, from, &text))
+        return;
+    loader->chain[loader->depth++] = identity;
+    parse_text(loader, source, buf_text(&text), text.size);
+    loader->depth--;
+}
+
+struct policy *policy_load(struct context *context, const char *source)
+{
+    struct loader loader = {
+        .context = context, .policy = policy_new(context, source), .may_open = true};
+
+    load_source(&loader, source, (struct position){.file = source});
+    return loader.policy;
+}
+
+struct policy *policy_parse(struct context *context, const char *text, size_t size)
+{
+    struct loader loader = {.context = context, .policy = policy_new(context, "policy")};
+
+    parse_text(&loader, "policy", text, size);
+    return loader.policy;
+}

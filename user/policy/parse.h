@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Text to model. Errors go to the context; the policy that comes back is then only partial. */
+#pragma once
+
+#include "policy/model.h"
+
+/* SOURCE is a file or builtin:NAME. What it extends is loaded too. */
+struct policy *policy_load(struct context *context, const char *source);
+
+/* For text that has been resolved already. It may extend nothing, so no file is opened. */
+struct policy *policy_parse(struct context *context, const char *text, size_t size);

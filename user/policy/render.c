@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "policy/render.h"
+
+#include "base/text.h"
+
+static void set(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) < 0)
+        out_of_memory();
+}
+
+static void append(json_t *array, json_t *value)
+{
+    if (json_array_append_new(array, value) < 0)
+        out_of_memory();
+}
+
+static void set_unless_empty(json_t *object, const char *key, json_t *value)
+{
+    if (json_array_size(value) || json_object_size(value))
+        set(object, key, value);
+    else
+        json_decref(value);
+}
+
+static void set_patterns(json_t *object, const char *key, const patterns *lists, size_t count)
+{
+    json_auto_t *seen = json_object();
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < count; i++) {
+        vec_foreach(pattern, &lists[i]) {
+            if (!json_object_get(seen, pattern->text))
+                append(array, json_string(pattern->text));
+            set(seen, pattern->text, json_true());
+        }
+    }
+    set_unless_empty(object, key, array);
+}
+
+static void set_condition(json_t *object, const char *key, const struct condition *condition)
+{
+    json_t *value = json_object();
+
+    set_patterns(value, "program", &condition->programs, 1);
+    set_patterns(value, "user", &condition->users, 1);
+    set_unless_empty(object, key, value);
+}
+
+static json_t *rule_to_json(const struct rule *rule)
+{
+    json_t *object =
+        json_pack("{ss ss}", "name", rule->name, "action", verdict_names[rule->action]);
+
+    for (int op = 0; op < RULE_OPS; op++)
+        set_patterns(object, op_names[op], &rule->covers[op], 1);
+    set_patterns(object, "except", rule->except, KIND_COUNT);
+    set_condition(object, "when", &rule->when);
+    set_condition(object, "unless", &rule->unless);
+    if (rule->quiet)
+        set(object, "quiet", json_true());
+    if (rule->message)
+        set(object, "message", json_string(rule->message));
+    return object;
+}
+
+static json_t *timeout_to_json(u64 ns)
+{
+    return ns % NSEC_PER_SEC ? json_sprintf("%llums", ns / 1000000)
+                             : json_sprintf("%llus", ns / NSEC_PER_SEC);
+}
+
+json_t *policy_to_json(const struct policy *policy)
+{
+    json_t *defaults = json_object(), *rules = json_array(), *programs = json_array();
+    json_t *status = json_object();
+
+    for (int op = 0; op < RULE_OPS; op++)
+        set(defaults, op_names[op], json_string(verdict_names[policy_default(policy, op)]));
+    vec_foreach(rule, &policy->rules)
+        append(rules, rule_to_json(rule));
+    vec_foreach(program, &policy->programs)
+        append(programs, json_pack("{ss ss}", "name", program->name, "path", program->path));
+    set_unless_empty(status, "programs", programs);
+
+    json_t *document =
+        json_pack("{ss ss s{ss} s{ss so s{so} so}}", "apiVersion", API_VERSION, "kind",
+                  "ToolPolicy", "metadata", "name", policy->name, "spec", "mode",
+                  policy->audit ? "audit" : "enforce", "defaults", defaults, "approval", "timeout",
+                  timeout_to_json(policy->approval_ns), "rules", rules);
+    if (!document)
+        out_of_memory();
+    set_unless_empty(document, "status", status);
+    return document;
+}
+
+const char *policy_to_text(struct arena *arena, const struct policy *policy)
+{
+    json_auto_t *document = policy_to_json(policy);
+    auto_buf struct buf text = {};
+
+    put_json_line(&text, document);
+    text.size -= text.size > 0;
+    return arena_text(arena, &text);
+}
+
+/* A double-quoted YAML string is a JSON one, except beyond U+FFFF. */
+static void put_yaml_scalar(struct buf *out, const json_t *value)
+{
+    const char *text = json_is_string(value) ? json_string_value(value) : "true";
+    const size_t size = strlen(text);
+    u32 point = 0;
+
+    if (text[0] >= 'A' && !text[strspn(text, "abcdefghijklmnopqrstuvwxyzPT0123456789./-")] &&
+        !streq(text, "null")) {
+        buf_puts(out, text);
+        return;
+    }
+    buf_putc(out, '"');
+    for (size_t i = 0; i < size;) {
+        i += utf8_decode(text + i, size - i, &point) ?: 1;
+        if (point < 0x20 || point >= 0x7f)
+            buf_printf(out, point > 0xffff ? "\\U%08x" : "\\u%04x", point);
+        else
+            buf_printf(out, "%s%c", point == '"' || point == '\\' ? "\\" : "", (int)point);
+    }
+    buf_putc(out, '"');
+}
+
+/* The first line's indentation has been put already. */
+static void put_yaml(struct buf *out, json_t *value, int indent)
+{
+    const char *key;
+    json_t *member;
+    size_t index = 0;
+
+    if (!json_is_array(value) && !json_is_object(value)) {
+        put_yaml_scalar(out, value);
+        buf_putc(out, '\n');
+    }
+    json_object_foreach(value, key, member) {
+        buf_printf(out, "%*s%s:", index++ ? indent : 0, "", key);
+        if (json_array_size(member) || json_object_size(member))
+            buf_printf(out, "\n%*s", indent + 2, "");
+        else
+            buf_puts(out, json_is_array(member) ? " []\n" : " ");
+        put_yaml(out, member, indent + 2);
+    }
+    json_array_foreach(value, index, member) {
+        buf_printf(out, "%*s- ", index ? indent : 0, "");
+        put_yaml(out, member, indent + 2);
+    }
+}
+
+void put_policy_yaml(struct buf *out, const struct policy *policy)
+{
+    json_auto_t *document = policy_to_json(policy);
+
+    put_yaml(out, document, 0);
+}

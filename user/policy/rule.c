@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "policy/rule.h"
+
+#include "base/text.h"
+#include "policy/destination.h"
+#include "policy/words.h"
+
+#include <ctype.h>
+
+#define MAX_RULE_NAME 128
+#define MAX_MESSAGE 1024
+
+enum {
+    KEY_RULE_NAME = RULE_OPS,
+    KEY_ACTION,
+    KEY_MESSAGE,
+    KEY_EXCEPT,
+    KEY_WHEN,
+    KEY_UNLESS,
+    KEY_QUIET,
+    KEY_OVERRIDE,
+    KEY_EXTEND,
+    RULE_KEYS,
+};
+
+static const char *const rule_keys[RULE_KEYS + 1] = {
+    "read",    "write",  "delete", "exec",   "connect", "listen",   "name",   "action",
+    "message", "except", "when",   "unless", "quiet",   "override", "extend", NULL};
+
+const char *read_name(struct context *context, const struct node *node, const char *what)
+{
+    const char *name = read_text(context, node, what);
+    bool valid = name && *name && strlen(name) <= MAX_RULE_NAME;
+
+    for (const char *c = name; valid && *c; c++)
+        valid = isalnum((u8)*c) || strchr("._-", *c);
+    if (name && !valid)
+        report(context, node->at,
+               "%s \"%s\" must be 1 to %d letters, digits, dots, dashes or "
+               "underscores",
+               what, name, MAX_RULE_NAME);
+    return name;
+}
+
+static struct rule *find_rule(const struct policy *policy, const char *name)
+{
+    vec_foreach(rule, &policy->rules)
+        if (streq(rule->name, name))
+            return rule;
+    return NULL;
+}
+
+/* Commands lose their quotes here, so that later stages see one way of escaping. */
+static void add_pattern(struct context *context, patterns *list, struct pattern pattern,
+                        bool command)
+{
+    if (command)
+        pattern.text = normalise_command(context, &pattern);
+    if (pattern.text)
+        vec_push(&context->arena, list, pattern);
+}
+
+static void read_patterns(struct context *context, const struct node *node, const char *what,
+                          patterns *list, bool commands)
+{
+    const struct items items = read_items(&node);
+
+    if (node && !items.count)
+        report(context, node->at, "\"%s\" lists nothing, so it can match nothing%s", what,
+               streq(node->text, "~") ? "; write \"~/\" for the home folder" : "");
+    vec_foreach(item, &items) {
+        const char *text = read_text(context, *item, "a pattern");
+
+        if (text)
+            add_pattern(context, list, (struct pattern){text, (*item)->at}, commands);
+    }
+}
+
+/* In a rule with several kinds of operation, an exception's form says which it is for. */
+static u32 exception_kinds(const struct rule *rule, const char *text)
+{
+    struct destination destination;
+    u32 kinds = 0, fitting = 0;
+
+    for (int kind = 0; kind < KIND_COUNT; kind++)
+        kinds |= rule_has_kind(rule, kind) << kind;
+    if (looks_like_path(text))
+        fitting = kinds & (1 << KIND_FILE | 1 << KIND_EXEC);
+    else if (!parse_destination(text, &destination))
+        fitting = kinds & 1 << KIND_NET;
+    if (!fitting)
+        fitting = kinds & 1 << KIND_EXEC;
+    return fitting ?: kinds & -kinds;
+}
+
+static void read_exceptions(struct context *context, const struct node *node, struct rule *rule)
+{
+    patterns listed = {};
+
+    if (read_items(&node).count)
+        read_patterns(context, node, "except", &listed, false);
+    vec_foreach(pattern, &listed)
+        for (int kind = 0; kind < KIND_COUNT; kind++)
+            if (exception_kinds(rule, pattern->text) >> kind & 1)
+                add_pattern(context, &rule->except[kind], *pattern, kind == KIND_EXEC);
+}
+
+static void read_condition(struct context *context, const struct node *node, const char *what,
+                           struct condition *condition)
+{
+    static const char *const keys[] = {"program", "user", NULL}, *const later[] = {"marked", NULL};
+    const struct node *values[2];
+
+    if (!node || !read_fields(context, node, what, keys, later, values))
+        return;
+    if (!node->children.count)
+        report(context, node->at, "\"%s\" has no condition", what);
+    read_patterns(context, values[0], "program", &condition->programs, false);
+    read_patterns(context, values[1], "user", &condition->users, false);
+}
+
+static void extend_rule(struct context *context, struct policy *policy,
+                        const struct node *const *values)
+{
+    const char *name = read_text(context, values[KEY_EXTEND], "extend");
+    struct rule *rule = name ? find_rule(policy, name) : NULL;
+    strings names = {};
+
+    for (int key = 0; key < RULE_KEYS; key++)
+        if (values[key] && key != KEY_EXTEND && key != KEY_EXCEPT)
+            report(context, values[key]->at,
+                   "\"extend\" only adds exceptions, so it cannot have "
+                   "\"%s\"; to replace a rule, use \"override: true\"",
+                   rule_keys[key]);
+    if (!read_items(&values[KEY_EXCEPT]).count)
+        report(context, values[KEY_EXTEND]->at, "\"extend\" needs \"except\"");
+    if (rule)
+        read_exceptions(context, values[KEY_EXCEPT], rule);
+    if (rule || !name)
+        return;
+    vec_foreach(known, &policy->rules)
+        vec_push(&context->arena, &names, known->name);
+    vec_push(&context->arena, &names, (const char *)NULL);
+    report(context, values[KEY_EXTEND]->at, "there is no rule \"%s\" to extend%s", name,
+           suggest(context, name, names.items));
+}
+
+static void read_rule(struct context *context, const struct node *const *values, struct rule *rule)
+{
+    bool covers = false;
+
+    rule->name = read_name(context, values[KEY_RULE_NAME], "the rule name");
+    rule->action = read_choice(context, values[KEY_ACTION], "action", verdict_names, VERDICT_DENY);
+    rule->message = read_text(context, values[KEY_MESSAGE], "message");
+    rule->quiet = read_flag(context, values[KEY_QUIET], "quiet");
+    for (int op = 0; op < RULE_OPS; op++) {
+        read_patterns(context, values[op], op_names[op], &rule->covers[op], op == OP_EXEC);
+        covers |= values[op] != NULL;
+    }
+    read_exceptions(context, values[KEY_EXCEPT], rule);
+    read_condition(context, values[KEY_WHEN], "when", &rule->when);
+    read_condition(context, values[KEY_UNLESS], "unless", &rule->unless);
+
+    if (!values[KEY_RULE_NAME] || !values[KEY_ACTION])
+        report(context, rule->at, "the rule needs %s",
+               values[KEY_RULE_NAME] ? "an \"action\": allow, ask or deny" : "a \"name\"");
+    if (!covers)
+        report(context, rule->at,
+               "the rule needs one of read, write, delete, exec, connect or listen");
+    if (rule->name && streq(rule->name, "default"))
+        report(context, values[KEY_RULE_NAME]->at, "the name \"default\" stands for no rule");
+    if (rule->message && strlen(rule->message) > MAX_MESSAGE)
+        report(context, values[KEY_MESSAGE]->at, "the message is over the limit of %d bytes",
+               MAX_MESSAGE);
+}
+
+static void add_rule(struct context *context, struct policy *policy, const struct rule *rule)
+{
+    /* Finding a name is linear, so this must not wait for the compiler's exact count. */
+    if (policy->rules.count == (size_t)KIND_COUNT * MAX_RULES)
+        report_limit(context, rule->at, "over the limit of %d rules of each kind", MAX_RULES);
+    else
+        vec_push(&context->arena, &policy->rules, *rule);
+}
+
+static void place_rule(struct context *context, struct policy *policy, const struct rule *rule,
+                       bool override)
+{
+    struct rule *other = find_rule(policy, rule->name);
+
+    if (other && other->at.file == rule->at.file)
+        report(context, rule->at, "the rule name \"%s\" is already used on line %u", rule->name,
+               other->at.line);
+    else if (other && !override)
+        report(context, rule->at,
+               "the rule \"%s\" is inherited from %s; add \"override: true\" to "
+               "replace it",
+               rule->name, other->at.file);
+    else if (other)
+        *other = *rule;
+    else if (override)
+        report(context, rule->at, "there is no inherited rule \"%s\" to override", rule->name);
+    else
+        add_rule(context, policy, rule);
+}
+
+void parse_rules(struct context *context, struct policy *policy, const struct node *list)
+{
+    static const char *const later[] = {"tool", "where", "after", "mark", NULL};
+    const struct items items = read_items(&list);
+
+    vec_foreach(item, &items) {
+        const struct node *values[RULE_KEYS];
+        struct rule rule = {.at = (*item)->at};
+
+        if (context->exhausted || !read_fields(context, *item, "a rule", rule_keys, later, values))
+            continue;
+        if (values[KEY_EXTEND]) {
+            extend_rule(context, policy, values);
+            continue;
+        }
+        read_rule(context, values, &rule);
+        if (rule.name)
+            place_rule(context, policy, &rule,
+                       read_flag(context, values[KEY_OVERRIDE], "override"));
+    }
+}
