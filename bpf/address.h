@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/* Internet endpoints, in the one form in which they are judged. */
+#pragma once
+
+#include "member.h"
+
+/* IPv4 is kept IPv4-mapped, whichever way it was written. */
+struct endpoint {
+    u32 address[4];
+    u16 port; /* in network order */
+    u16 protocol;
+    u32 padding;
+} __attribute__((aligned(8)));
+
+#define MAPPED bpf_htonl(0xffff)
+
+static __always_inline bool is_ipv4(const struct endpoint *at)
+{
+    return !at->address[0] && !at->address[1] && at->address[2] == MAPPED;
+}
+
+static __always_inline void set_ipv4(struct endpoint *at, u32 address)
+{
+    at->address[0] = at->address[1] = 0;
+    at->address[2] = MAPPED;
+    at->address[3] = address;
+}
+
+static __always_inline bool is_unspecified(const struct endpoint *at)
+{
+    return !at->address[0] && !at->address[1] && !at->address[3] &&
+           (!at->address[2] || at->address[2] == MAPPED);
+}
+
+static __always_inline bool same_address(const struct endpoint *a, const struct endpoint *b)
+{
+    return !((a->address[0] ^ b->address[0]) | (a->address[1] ^ b->address[1]) |
+             (a->address[2] ^ b->address[2]) | (a->address[3] ^ b->address[3]));
+}
+
+static __always_inline bool is_loopback(const struct endpoint *at)
+{
+    if (is_ipv4(at))
+        return bpf_ntohl(at->address[3]) >> 24 == 127;
+    return !at->address[0] && !at->address[1] && !at->address[2] && at->address[3] == bpf_htonl(1);
+}
+
+static __always_inline bool is_link_local(const struct endpoint *at)
+{
+    return is_ipv4(at) ? bpf_ntohl(at->address[3]) >> 16 == 0xa9fe
+                       : bpf_ntohl(at->address[0]) >> 22 == 0xfe80 >> 6;
+}
+
+/* The end of SOCK that is its own, or that is its peer's. */
+int socket_endpoint(u64 sock, u32 peer, struct endpoint *ret);
+
+/* The agent that owns every socket which could receive what SOCK sends to a loopback endpoint, or
+ * 0 if there is no such socket or no such one agent. */
+int listener_agent(u64 sock, const struct endpoint *to);

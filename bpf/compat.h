@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/* The kernel's types, what differs between kernels and architectures, and verifier idioms. */
+#pragma once
+
+#include "constants.h"
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include <agbpf/abi.h>
+
+/*
+ * Functions that are not static are verified once, for any input, which keeps loading quick.
+ * On 6.1 they take only integers and pointers to plain memory; the latter may be NULL as far as
+ * the verifier knows, hence the check that opens each of them. Calls nest at most eight deep, and
+ * the exec and descriptor hooks use all eight.
+ *
+ * The 6.1 verifier also checks a bpf_loop() callback only once. So a callback does nothing but
+ * call such a function, and the loop's state lives in map memory.
+ */
+#define VERIFIED_ONCE __noinline
+
+/* Reads through a kernel pointer that the verifier knows nothing of. BPF_CORE_READ() would also
+ * relocate any access to our own structs in SOURCE. */
+#define PROBE(source, ...)                   \
+    ({                                       \
+        __auto_type source_ = (source);      \
+        BPF_CORE_READ(source_, __VA_ARGS__); \
+    })
+
+/* A kernel pointer as a number. Negating is the one operation that makes the verifier forget. */
+static __always_inline u64 address_of(const void *pointer)
+{
+    u64 address = (u64)pointer;
+
+    asm volatile("%0 = -%0; %0 = -%0" : "+r"(address));
+    return address;
+}
+
+/* VALUE if it is at most MAX, else MAX, in a form that the compiler cannot hide from the
+ * verifier by reusing an unchecked copy. */
+static __always_inline u64 at_most(u64 value, const u64 max)
+{
+    asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "i"(max));
+    return value;
+}
+
+/* What a hook returns. From 6.11 the verifier wants proof that it is 0 or an errno
+ * (5d99e198be27). */
+static __always_inline int hook_result(int result)
+{
+    s64 value = result;
+
+    asm volatile("if %0 s> 0 goto +1; if %0 s>= -4095 goto +1; %0 = -1" : "+r"(value));
+    return value;
+}
+
+static __always_inline struct task_struct *current_task(void)
+{
+    return bpf_get_current_task_btf();
+}
+
+static __always_inline u64 mount_of(const struct vfsmount *mnt)
+{
+    return address_of(mnt) - bpf_core_field_offset(struct mount, mnt);
+}
+
+/* The kernel's own mounts, such as those behind memfds and an overlay's layers. */
+static __always_inline bool mount_is_internal(u64 mount)
+{
+    return (u64)PROBE((struct mount *)mount, mnt_ns) == MNT_NS_INTERNAL;
+}
+
+/* Overlayfs and the like act on their layers under borrowed credentials. */
+static __always_inline bool credentials_are_borrowed(void)
+{
+    const struct task_struct *task = current_task();
+
+    return task->cred != task->real_cred;
+}
+
+/* File systems whose names and contents change only through this kernel. */
+static __always_inline bool filesystem_is_local(u64 magic)
+{
+    return magic == EXT4_SUPER_MAGIC || magic == XFS_SUPER_MAGIC || magic == BTRFS_SUPER_MAGIC ||
+           magic == TMPFS_MAGIC || magic == OVERLAYFS_SUPER_MAGIC || magic == F2FS_SUPER_MAGIC ||
+           magic == SQUASHFS_MAGIC || magic == EROFS_SUPER_MAGIC;
+}
+
+/* Is the kernel string at ADDRESS this literal, or with PREFIX, does it start with it? */
+#define STRING_COMPARE(address, literal, size)                                    \
+    ({                                                                            \
+        char text_[sizeof(literal) + 1] = {};                                     \
+        bpf_probe_read_kernel_str(text_, sizeof(text_), (const void *)(address)); \
+        char differ_ = 0;                                                         \
+        _Pragma("unroll") for (u32 i_ = 0; i_ < (size); i_++) differ_ |=          \
+            text_[i_] ^ (literal)[i_];                                            \
+        differ_ == 0;                                                             \
+    })
+#define string_is(address, literal) STRING_COMPARE(address, literal, sizeof(literal))
+#define string_starts(address, literal) STRING_COMPARE(address, literal, sizeof(literal) - 1)
+
+/* The system call that the current task is in. */
+
+#define NR_IO_URING_ENTER 426
+
+static __always_inline const struct pt_regs *syscall_registers(void)
+{
+    return (const struct pt_regs *)bpf_task_pt_regs(current_task());
+}
+
+#if defined(__TARGET_ARCH_x86)
+
+#define TS_COMPAT 2
+#define X32_SYSCALL_BIT 0x40000000
+
+static __always_inline bool syscall_is_compat(void)
+{
+    return current_task()->thread_info.status & TS_COMPAT;
+}
+
+static __always_inline u32 syscall_number(void)
+{
+    return syscall_registers()->orig_ax & ~X32_SYSCALL_BIT;
+}
+
+static __always_inline bool syscall_has_narrow_pointers(void)
+{
+    return syscall_is_compat() || (syscall_registers()->orig_ax & X32_SYSCALL_BIT);
+}
+
+static __always_inline bool syscall_is_truncate(void)
+{
+    const u32 number = syscall_number();
+
+    return syscall_is_compat() ? number == 92 || number == 193 : number == 76;
+}
+
+static __always_inline bool syscall_is_ftruncate(void)
+{
+    const u32 number = syscall_number();
+
+    return syscall_is_compat() ? number == 93 || number == 194 : number == 77;
+}
+
+/* The argv parameter of the execve() or execveat() in progress. */
+static __always_inline u64 syscall_argv(void)
+{
+    const struct pt_regs *regs = syscall_registers();
+    const u32 number = syscall_number();
+    u64 cx = regs->cx, dx = regs->dx, si = regs->si;
+
+    /* Each load keeps its own instruction, as CO-RE needs. */
+    asm volatile("" : "+r"(cx), "+r"(dx), "+r"(si));
+    if (syscall_is_compat())
+        return (u32)(number == 358 ? dx : cx);
+    return number == 322 || number == 545 ? dx : si;
+}
+
+#else
+
+#define TIF_32BIT 22
+
+static __always_inline bool syscall_is_compat(void)
+{
+    return current_task()->thread_info.flags & (1UL << TIF_32BIT);
+}
+
+static __always_inline u32 syscall_number(void)
+{
+    return syscall_registers()->syscallno;
+}
+
+static __always_inline bool syscall_has_narrow_pointers(void)
+{
+    return syscall_is_compat();
+}
+
+static __always_inline bool syscall_is_truncate(void)
+{
+    const u32 number = syscall_number();
+
+    return syscall_is_compat() ? number == 92 || number == 193 : number == 45;
+}
+
+static __always_inline bool syscall_is_ftruncate(void)
+{
+    const u32 number = syscall_number();
+
+    return syscall_is_compat() ? number == 93 || number == 194 : number == 46;
+}
+
+static __always_inline u64 syscall_argv(void)
+{
+    const struct pt_regs *regs = syscall_registers();
+    const bool compat = syscall_is_compat();
+    u64 second = regs->regs[1], third = regs->regs[2];
+
+    asm volatile("" : "+r"(second), "+r"(third));
+    const u64 argv = syscall_number() == (compat ? 387 : 281) ? third : second;
+    return compat ? (u32)argv : argv;
+}
+
+#endif

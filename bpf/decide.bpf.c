@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+#include "decide.h"
+
+#include "hold.h"
+
+static __always_inline u64 any_rule(const u64 words[static RULE_WORDS])
+{
+    u64 any = 0;
+
+#pragma unroll
+    for (u32 i = 0; i < RULE_WORDS; i++)
+        any |= words[i];
+    return any;
+}
+
+static __always_inline bool walk_caller(struct work *work)
+{
+    const struct file *exe = current_task()->mm->exe_file;
+    struct name *caller = &work->call.caller;
+
+    if (work->call.caller_walked)
+        return true;
+    /* A program with no name matches no path. */
+    const u64 mount = mount_of(exe->f_path.mnt);
+    if (!mount_is_internal(mount) &&
+        walk_name(work, caller, INPUT_CALLER, mount, address_of(exe->f_path.dentry), WALK_FOREIGN))
+        return false;
+    if (caller->size)
+        name_set_mode(work, caller, S_IFREG);
+    work->call.caller_walked = true;
+    return true;
+}
+
+/* The running file and the user, for `when` and `unless`. */
+VERIFIED_ONCE int match_caller(struct work *work)
+{
+    if (!work)
+        return 1;
+    const u32 uid = current_task()->real_cred->euid.val;
+
+    match_clear(work, MATCH_CALLER);
+    if (work->call.caller.size) {
+        match_restart(work, SUBJECT_CALLER, MATCH_CALLER);
+        match_feed(work, work->call.caller.offset, work->call.caller.size + 1);
+    }
+    if (work->call.caller_digest_known)
+        match_value(work, SUBJECT_CALLER, MATCH_CALLER, KEY_DIGEST, work->caller_digest, 32);
+    match_value(work, SUBJECT_CALLER, MATCH_CALLER, KEY_USER, &uid, sizeof(uid));
+    return 0;
+}
+
+/* Fixes the generation that this layer's ruling will use. Returns the next layer. */
+VERIFIED_ONCE int enter_layer(struct work *work, u32 index, u32 kind)
+{
+    const struct agent *agent = agent_at(index);
+
+    if (!work)
+        return 0;
+    work->call.generation = agent ? *(volatile const u32 *)&agent->generation : 0;
+    work->call.stamp = mix(work->call.stamp, work->call.generation);
+
+    const struct table_header *table = table_header(work->call.generation);
+    if (!table || !agent) {
+        work->scan.failed = true;
+        return 0;
+    }
+    /* Whether a file may run is asked of the file rules too. */
+    if (any_rule(table->rules[at_most(kind, KIND_COUNT - 1)].conditional) ||
+        (kind == KIND_EXEC && any_rule(table->rules[KIND_FILE].conditional))) {
+        if (table->flags & TABLE_DIGESTS)
+            work->call.caller_digest_known = recall_running_digest(work->caller_digest);
+        if (!walk_caller(work))
+            work->scan.failed = true;
+        match_caller(work);
+    }
+    return agent->parent;
+}
+
+VERIFIED_ONCE int add_word_ruling(struct work *work, const struct table_header *table, u32 question,
+                                  u32 i, u32 so_far)
+{
+    if (!work || !table)
+        return FLOOR_RULING(FLOOR_FAULT);
+    return add_ruling(so_far,
+                      ruling_in_word(table, &work->matches[MATCH_TARGET],
+                                     &work->matches[MATCH_CALLER], work->call.caller_digest_known,
+                                     question, at_most(i, RULE_WORDS - 1)));
+}
+
+VERIFIED_ONCE int rule_on(struct work *work, u32 question)
+{
+    const struct table_header *table = work ? table_header(work->call.generation) : NULL;
+    u32 ruling = NO_RULING;
+
+    if (!work || !table)
+        return FLOOR_RULING(FLOOR_FAULT);
+    for (u32 i = 0; i < RULE_WORDS && i < table->rule_words; i++)
+        ruling = add_word_ruling(work, table, question, i, ruling);
+    return ruling_or_default(table, question, ruling);
+}
+
+/* On a tie an outer layer's ask wins, so that the owner of the baseline is the one who answers. */
+static __always_inline void keep_stricter(struct outcome *outcome, u32 ruling, u32 generation)
+{
+    const bool both_ask =
+        RULING_VERDICT(ruling) == VERDICT_ASK && RULING_VERDICT(outcome->ruling) == VERDICT_ASK;
+
+    if (!outcome->generation || both_ask ||
+        stricter_ruling(outcome->ruling, ruling) != outcome->ruling)
+        *outcome = (struct outcome){ruling, generation};
+}
+
+/* Adds one layer's ruling to the outcome. */
+VERIFIED_ONCE int weigh(struct work *work, u32 ruling)
+{
+    if (!work)
+        return 1;
+    struct decision *call = &work->call;
+    const struct table_header *table = table_header(call->generation);
+    const u32 flags = table ? table->flags : 0;
+    const u32 as_allow = ruling & ~RULING(3, 0);
+
+    if (!table || work->scan.failed) {
+        call->binding.ruling = FLOOR_RULING(FLOOR_FAULT) | (ruling & RULING_OP(7));
+        call->binding.generation = call->generation ?: ~0U;
+        return 0;
+    }
+    if (RULING_VERDICT(ruling) == VERDICT_ASK && (flags & TABLE_NO_ASK))
+        ruling = as_allow | RULING(VERDICT_DENY, 0) | RULING_UNASKED;
+    if (RULING_VERDICT(ruling) != VERDICT_ALLOW && (flags & TABLE_AUDIT) &&
+        !ruling_binds_in_audit(ruling)) {
+        keep_stricter(&call->advisory, ruling, call->generation);
+        ruling = as_allow;
+    }
+    if (RULING_VERDICT(ruling) == VERDICT_ASK && (call->flags & CALL_ASK_PASSES))
+        ruling = as_allow;
+    call->askers += RULING_VERDICT(ruling) == VERDICT_ASK;
+    keep_stricter(&call->binding, ruling, call->generation);
+    return 0;
+}
+
+static __always_inline void describe_outcome(struct work *work, const struct outcome *outcome)
+{
+    struct event *event = &work->event;
+
+    event->op = RULING_OP_OF(outcome->ruling);
+    event->verdict = RULING_VERDICT(outcome->ruling);
+    event->rule = RULING_RULE(outcome->ruling);
+    event->generation = outcome->generation;
+    if (outcome->ruling & RULING_OF_OTHER)
+        event->flags |= EVENT_SOURCE;
+    if (outcome->ruling & RULING_UNASKED)
+        event->reason = REASON_NO_ASK;
+    if (work->call.askers > 1)
+        event->flags |= EVENT_LAYERS;
+}
+
+static __always_inline int let_pass(struct work *work)
+{
+    struct event *event = &work->event;
+
+    event->verdict = VERDICT_ALLOW;
+    if (work->call.advisory.generation) {
+        describe_outcome(work, &work->call.advisory);
+        event->flags |= EVENT_AUDIT;
+    } else if (!(event->flags & EVENT_APPROVED) &&
+               (event->op == OP_READ || (work->call.flags & CALL_UNREMARKABLE))) {
+        if (!(event->flags & EVENT_FOUND))
+            return 0;
+        event->type = EVENT_EXISTED;
+    }
+    if (!(work->call.flags & CALL_DEFERRED))
+        send_event(work);
+    return 0;
+}
+
+VERIFIED_ONCE int conclude(struct work *work)
+{
+    if (!work)
+        return -EPERM;
+    const u32 ruling = work->call.binding.ruling;
+    int result = -EACCES;
+
+    /* No layer was asked, because each encloses both ends. */
+    if (!work->call.binding.generation)
+        return 0;
+    describe_outcome(work, &work->call.binding);
+    if ((work->call.flags & CALL_ONLY_ALLOW) &&
+        (RULING_VERDICT(ruling) != VERDICT_ALLOW || work->call.advisory.generation))
+        return result;
+
+    if (RULING_VERDICT(ruling) == VERDICT_ALLOW)
+        result = 0;
+    else if (RULING_VERDICT(ruling) == VERDICT_ASK)
+        result = hold(work);
+    else if (ruling_is_floor(ruling))
+        result = floor_error(RULE_NUMBER(RULING_RULE(ruling)));
+
+    if (result == 0)
+        return let_pass(work);
+    if (result != -ERESTARTNOINTR) {
+        work->event.verdict = VERDICT_DENY;
+        send_event(work);
+    }
+    return result;
+}
+
+/* A floor refusal of a call that has a target to record. */
+VERIFIED_ONCE int refuse_call(struct work *work, u32 ruling, u32 op)
+{
+    if (!work)
+        return -EPERM;
+    work->event.op = op;
+    work->event.verdict = VERDICT_DENY;
+    work->event.rule = RULING_RULE(ruling);
+    send_event(work);
+    return floor_error(RULE_NUMBER(RULING_RULE(ruling)));
+}

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/* What the exec hooks share with those that meet programs by other routes. */
+#pragma once
+
+#include "decide.h"
+#include "special.h"
+
+/* Execs in progress, by task. An entry is removed at the commit, or when the task exits. */
+MAP(execs, HASH, 1024, u64, struct exec_state, 0);
+
+/* What the progress bits say before any argument has been read. */
+#define PROGRAM_NAMED 1U   /* some pattern names this program */
+#define PROGRAM_OPEN 2U    /* one of them has words */
+#define PROGRAM_GUARDED 4U /* one of those is a deny or an ask */
+#define PROGRAM_BY_DIGEST 8U
+
+/* Sets the progress bits for `target`, and argv[0]'s name at INPUT_ARGV0. Returns PROGRAM_ bits. */
+int match_program(struct work *work);
+/* The ruling of the exec rules on the progress bits as they stand. */
+int rule_on_progress(struct work *work);
+/* The ruling of the file rules on running `target`. */
+int rule_on_running(struct work *work);
+/* Would tracing `target` let an agent get round a rule? Call it last: it replaces `caller`. */
+int tracing_would_gain(struct work *work, u32 program);
+
+int judge_elf_interpreter(const struct file_facts *file, u32 agent);
+int judge_tracing(u64 exe_file, u32 agent, u32 pid);

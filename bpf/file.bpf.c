@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/* Reading, writing and deleting one file. */
+#include "file.h"
+
+#include "cache.h"
+#include "exec.h"
+
+VERIFIED_ONCE int judge_file_layer(struct work *work)
+{
+    if (!work)
+        return FLOOR_RULING(FLOOR_FAULT);
+    const u32 questions = work->call.questions;
+
+    match_path(work, SUBJECT_FILE, MATCH_TARGET, &work->call.target);
+    if (questions & QUESTION(OP_DELETE))
+        return rule_as(work, OP_DELETE, OP_DELETE);
+    if (questions & QUESTION(ASK_SYMLINK))
+        return rule_as(work, ASK_SYMLINK, OP_WRITE);
+    if (questions & QUESTION(ASK_LIST))
+        return rule_as(work, ASK_LIST, OP_READ);
+    if (questions == QUESTION(OP_READ))
+        return rule_as(work, OP_READ, OP_READ);
+
+    const u32 ruling = rule_as(work, OP_WRITE, OP_WRITE);
+    if (questions & QUESTION(OP_READ))
+        return stricter_ruling(ruling, rule_as(work, OP_READ, OP_READ));
+    return ruling;
+}
+
+static __always_inline u32 recorded_op(u32 questions)
+{
+    if (questions & QUESTION(OP_DELETE))
+        return OP_DELETE;
+    return questions & (QUESTION(OP_WRITE) | QUESTION(ASK_SYMLINK)) ? OP_WRITE : OP_READ;
+}
+
+/* null, zero, full, random and urandom: a container's stdin is often the host's /dev/null. */
+static __always_inline bool is_harmless_device(const struct file_facts *file)
+{
+    return file->mode == S_IFCHR && MAJOR(file->device) == 1 && MINOR(file->device) < 10 &&
+           ((1 << MINOR(file->device)) & 0x3a8);
+}
+
+VERIFIED_ONCE int judge_file(const struct file_facts *file, u32 agent, u32 questions, u32 flags)
+{
+    if (!file)
+        return -EPERM;
+    const u32 op = recorded_op(questions);
+    int refusal = classify_file(file, agent, op != OP_READ);
+
+    if (refusal == SPECIAL_FREE && !(flags & FILE_NAME_ONLY))
+        return 0;
+    if (flags & FILE_NEW_DEVICE)
+        refusal = FLOOR_RULING(FLOOR_DEVICE);
+
+    auto_work struct work *work = work_claim(agent);
+    if (!work)
+        return refuse_unjudged(agent);
+
+    struct name *target = &work->call.target;
+    const int lost = walk_name(work, target, INPUT_TARGET, file->mount, file->dentry, 0);
+    if (lost == FLOOR_RULING(FLOOR_UNREACHABLE) && is_harmless_device(file))
+        return 0;
+    name_set_mode(work, target, file->mode);
+    append_path(work, target);
+    work->event.form = TARGET_PATH;
+    if (lost || refusal > SPECIAL_FREE)
+        return refuse_call(work, refusal > SPECIAL_FREE ? refusal : lost, op);
+
+    work->event.flags = (flags & FILE_FOUND ? EVENT_FOUND : 0);
+    work->event.flags |= (flags & FILE_IF_ABSENT ? EVENT_IF_ABSENT : 0);
+    work->call.flags = flags;
+    work->call.questions = questions;
+    if (flags & FILE_TEMPORARY)
+        work->call.digest_size = target->size - target->leaf_size;
+    return decide(work, KIND_FILE, judge_file_layer);
+}
+
+/* Overlayfs opening a file of a layer, for a call that has been judged by its name in the overlay.
+ * Up to 6.4 that open keeps the overlay's path; later ones, and copy-up, use a private mount. */
+static __always_inline bool is_layer_open(const struct file *file)
+{
+    return credentials_are_borrowed() && (file->f_inode != file->f_path.dentry->d_inode ||
+                                          mount_is_internal(mount_of(file->f_path.mnt)));
+}
+
+static __always_inline int judge_open(struct file *file, u32 agent)
+{
+    const u32 mode = file->f_inode->i_mode & S_IFMT, open_flags = file->f_flags;
+    u32 flags = 0;
+
+    if (is_layer_open(file)) {
+        if (open_flags & O_FOR_EXEC)
+            watch_layer(file->f_inode);
+        return 0;
+    }
+    if (!(open_flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_FOR_EXEC)) &&
+        (mode == S_IFREG || mode == S_IFDIR) && read_is_known_allowed(file, mode, agent))
+        return 0;
+
+    const struct file_facts facts = gather_file(file->f_path.mnt, file->f_path.dentry);
+    u32 questions = open_questions(file, mode);
+
+    if (open_flags & O_FOR_EXEC)
+        return judge_elf_interpreter(&facts, agent);
+    if (file->f_mode & FMODE_CREATED) {
+        /* Writing was settled at path_mknod, and a restart would now fail under O_EXCL. */
+        questions &= ~QUESTION(OP_WRITE);
+        flags = CALL_ASK_PASSES;
+    } else if (open_flags & O_CREAT) {
+        flags = FILE_FOUND;
+    } else if (open_flags & O_TMPFILE_BIT) {
+        flags = FILE_TEMPORARY;
+    }
+    return questions ? judge_file(&facts, agent, questions, flags) : 0;
+}
+
+SEC("lsm/file_open")
+int BPF_PROG(on_open, struct file *file)
+{
+    if (file->f_mode & FMODE_WRITE)
+        forget_digest(file->f_inode);
+
+    const u32 agent = current_agent();
+    return agent ? hook_result(judge_open(file, agent)) : 0;
+}
+
+static __always_inline int judge_existing(const struct path *path, u32 flags)
+{
+    const u32 agent = current_agent();
+
+    if (!agent)
+        return 0;
+    const struct file_facts facts = gather_file(path->mnt, path->dentry);
+    return hook_result(judge_file(&facts, agent, QUESTION(OP_WRITE), flags));
+}
+
+/* A name in DIRECTORY that is made with MODE, or removed if that is 0. */
+static __always_inline int judge_entry(const struct path *directory, const struct dentry *dentry,
+                                       u32 mode, u32 question, u32 flags)
+{
+    const u32 agent = current_agent();
+
+    if (!agent)
+        return 0;
+    struct file_facts facts = gather_file(directory->mnt, dentry);
+    if (mode)
+        facts.mode = mode;
+    return hook_result(judge_file(&facts, agent, QUESTION(question), flags | FILE_NAME_ONLY));
+}
+
+SEC("lsm/path_mknod")
+int BPF_PROG(on_mknod, const struct path *directory, struct dentry *dentry, u16 mode)
+{
+    const u32 type = mode & S_IFMT;
+    u32 flags = dentry->d_hash.pprev ? 0 : FILE_IF_ABSENT;
+
+    if (type == S_IFCHR || type == S_IFBLK)
+        flags = FILE_NEW_DEVICE;
+    return judge_entry(directory, dentry, S_IFREG, OP_WRITE, flags);
+}
+
+SEC("lsm/path_mkdir")
+int BPF_PROG(on_mkdir, const struct path *directory, struct dentry *dentry)
+{
+    return judge_entry(directory, dentry, S_IFDIR, OP_WRITE, 0);
+}
+
+SEC("lsm/path_symlink")
+int BPF_PROG(on_symlink, const struct path *directory, struct dentry *dentry)
+{
+    return judge_entry(directory, dentry, S_IFLNK, ASK_SYMLINK, 0);
+}
+
+SEC("lsm/path_unlink")
+int BPF_PROG(on_unlink, const struct path *directory, struct dentry *dentry)
+{
+    return judge_entry(directory, dentry, 0, OP_DELETE, 0);
+}
+
+SEC("lsm/path_rmdir")
+int BPF_PROG(on_rmdir, const struct path *directory, struct dentry *dentry)
+{
+    return judge_entry(directory, dentry, 0, OP_DELETE, 0);
+}
+
+SEC("lsm/path_chmod")
+int BPF_PROG(on_chmod, const struct path *path)
+{
+    return judge_existing(path, 0);
+}
+
+SEC("lsm/path_chown")
+int BPF_PROG(on_chown, const struct path *path)
+{
+    return judge_existing(path, 0);
+}
+
+/* O_TRUNC was judged with its open. A descriptor that ftruncate() accepts can already write, so
+ * only a denial applies to it. */
+static __always_inline int judge_truncation(const struct path *path)
+{
+    struct inode *inode = path->dentry->d_inode;
+
+    if (inode)
+        forget_digest(inode);
+    if (syscall_is_truncate())
+        return judge_existing(path, 0);
+    return syscall_is_ftruncate() ? judge_existing(path, CALL_ASK_PASSES) : 0;
+}
+
+SEC("lsm/path_truncate")
+int BPF_PROG(on_truncate, const struct path *path)
+{
+    return judge_truncation(path);
+}
+
+/* From 6.2 (3350607dc563). */
+SEC("?lsm/file_truncate")
+int BPF_PROG(on_ftruncate, struct file *file)
+{
+    return judge_truncation(&file->f_path);
+}

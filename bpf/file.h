@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/* Judging a call on one file. */
+#pragma once
+
+#include "decide.h"
+#include "special.h"
+
+#define QUESTION(question) (1U << (question))
+
+/* Besides the CALL_ flags: */
+#define FILE_IF_ABSENT (1U << 8) /* see EVENT_IF_ABSENT */
+#define FILE_FOUND (1U << 9)
+#define FILE_TEMPORARY (1U << 10) /* O_TMPFILE, whose made-up name differs on each restart */
+#define FILE_NEW_DEVICE (1U << 11)
+#define FILE_NAME_ONLY (1U << 12) /* the call is about the name, and never opens the file */
+
+/* Returns 0 or the negative errno for the hook. */
+int judge_file(const struct file_facts *file, u32 agent, u32 questions, u32 flags);
+
+/* The questions that opening, or being handed, this file raises. */
+static __always_inline u32 open_questions(const struct file *file, u32 mode)
+{
+    const u32 flags = file->f_flags, access = flags & O_ACCMODE;
+    u32 questions = 0;
+
+    /* Access mode 3 gives a descriptor for ioctls alone, and counts as both. */
+    if (access != O_RDONLY || (flags & O_TRUNC))
+        questions |= QUESTION(OP_WRITE);
+    if (access != O_WRONLY)
+        questions |= QUESTION(mode == S_IFDIR ? ASK_LIST : OP_READ);
+    return questions;
+}
+
+static __always_inline u32 rule_as(struct work *work, u32 question, u32 op)
+{
+    return rule_on(work, question) | RULING_OP(op);
+}

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/*
+ * A hook cannot sleep for an answer, so the call is made to start again: a SIGSTOP and a SIGCONT
+ * cancel out but leave the thread a pending-signal flag, with which the kernel restarts a call
+ * that returned -ERESTARTNOINTR. It spins like this until the daemon freezes the process.
+ *
+ * Safety rests on the lookup alone. A process that is woken early finds no answer and waits again.
+ */
+#include "hold.h"
+
+#include "event.h"
+#include "siphash.h"
+
+#define SIGNAL_ATTEMPTS 100000
+
+/* A refused execve() is often repeated at once, for the next directory in PATH. */
+#define EXEC_REFUSAL_NS (NSEC_PER_SEC / 2)
+
+static __always_inline int hash_text_byte(struct work *work)
+{
+    return hash_word(work, work->text[at_most(work->scan.offset++, EVENT_TEXT_MAX)]);
+}
+
+DEFINE_LOOP(hash_text, hash_text_byte)
+
+VERIFIED_ONCE int digest_call(struct work *work)
+{
+    if (!work)
+        return 1;
+    const u32 size = work->call.digest_size ?: work->event.text_size;
+
+    hash_start(work);
+    hash_word(work, (u64)size << 32 | work->event.op << 16 | work->event.rule);
+    hash_word(work, work->call.stamp);
+    hash_word(work, work->call.digest_extra);
+    work->scan.offset = 0;
+    hash_text(work, size);
+    hash_finish(work);
+    work->event.digest = work->hash.v[0];
+    return 0;
+}
+
+/* Under a spinlock, as in the unix socket hooks, a signal is sent from an interrupt, and the CPU's
+ * one slot for that is busy until the interrupt has come. */
+static long signal_turn(u32 turn, u32 *signal)
+{
+    return bpf_send_signal_thread(*signal) == -EBUSY ? 0 : 1;
+}
+
+static __always_inline bool send_signal(u32 signal)
+{
+    const long error = bpf_send_signal_thread(signal);
+
+    if (error != -EBUSY)
+        return error == 0;
+    return bpf_loop(SIGNAL_ATTEMPTS, signal_turn, &signal, 0) < SIGNAL_ATTEMPTS;
+}
+
+static __always_inline bool can_restart(const struct work *work)
+{
+    return !(work->call.flags & CALL_NO_RESTART) &&
+           !(current_task()->flags & (PF_EXITING | PF_IO_WORKER | PF_SIGNALED)) &&
+           syscall_number() != NR_IO_URING_ENTER;
+}
+
+static __always_inline bool daemon_is_alive(u64 now)
+{
+    const struct control *state = the_control();
+    const u64 heartbeat = state ? state->heartbeat_ns : 0;
+
+    return heartbeat && now < heartbeat + HEARTBEAT_STALE_NS;
+}
+
+static __always_inline int give_up(struct work *work, u32 reason)
+{
+    work->event.flags &= ~EVENT_HELD;
+    work->event.reason = reason;
+    return -EACCES;
+}
+
+/* Uses up the answer for this call, if there is one. */
+static __always_inline u32 take_answer(struct work *work, struct request_key *key, u64 now)
+{
+    struct request *request = bpf_map_lookup_elem(&requests, key);
+
+    if (!request) {
+        const struct request_key standing = {.digest = key->digest, .agent = key->agent};
+
+        request = bpf_map_lookup_elem(&requests, &standing);
+        return request && now < request->expires_ns ? ANSWER_STANDING : ANSWER_PENDING;
+    }
+    const u32 answer = request->answer;
+    const bool expired = now >= request->expires_ns;
+
+    if (answer == ANSWER_PENDING)
+        return ANSWER_PENDING;
+    if (answer == ANSWER_DENY && work->event.op == OP_EXEC && !expired) {
+        if (request->expires_ns > now + EXEC_REFUSAL_NS)
+            request->expires_ns = now + EXEC_REFUSAL_NS;
+        return ANSWER_DENY;
+    }
+    bpf_map_delete_elem(&requests, key);
+    return expired ? ANSWER_PENDING : answer;
+}
+
+static __always_inline int file_request(struct work *work, struct request_key *key)
+{
+    const struct request request = {.answer = ANSWER_PENDING};
+    const long error = bpf_map_update_elem(&requests, key, &request, BPF_NOEXIST);
+
+    if (error == -EEXIST)
+        return -ERESTARTNOINTR;
+    work->event.flags |= EVENT_HELD;
+    if (error == 0 && send_event(work) == 0)
+        return -ERESTARTNOINTR;
+    bpf_map_delete_elem(&requests, key);
+    return give_up(work, REASON_FULL);
+}
+
+VERIFIED_ONCE int hold(struct work *work)
+{
+    if (!work)
+        return -EACCES;
+    const struct task_struct *task = current_task();
+    const u64 now = bpf_ktime_get_boot_ns();
+
+    digest_call(work);
+
+    struct request_key key = {
+        .digest = work->event.digest,
+        .started_ns = task->group_leader->start_boottime,
+        .tid = task->pid,
+        .agent = work->call.agent,
+    };
+    const u32 answer = take_answer(work, &key, now);
+
+    if (answer != ANSWER_PENDING) {
+        work->event.flags |= answer == ANSWER_DENY ? EVENT_REFUSED : EVENT_APPROVED;
+        return answer == ANSWER_DENY ? -EACCES : 0;
+    }
+    if (!daemon_is_alive(now)) {
+        bpf_map_delete_elem(&requests, &key);
+        return give_up(work, REASON_NO_DAEMON);
+    }
+    /* Without a pending signal, errno 513 would reach the program. */
+    if (!can_restart(work) || !send_signal(SIGSTOP) || !send_signal(SIGCONT))
+        return give_up(work, REASON_NO_RESTART);
+    return file_request(work, &key);
+}

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+#include "member.h"
+
+char licence_tag[] SEC("license") = "GPL";
+
+static __always_inline const struct kernfs_node *ancestor(const struct cgroup *cgroup, u32 level)
+{
+    const struct cgroup *found = NULL;
+
+    bpf_probe_read_kernel(&found, sizeof(found),
+                          (const char *)cgroup + bpf_core_field_offset(struct cgroup, ancestors) +
+                              level * sizeof(found));
+    return PROBE(found, kn);
+}
+
+/* Moves AT one level down the trie. Returns 0 where the path leaves it. */
+VERIFIED_ONCE int descend_binding(u64 cgroup, u32 level, u64 anchor, struct binding *at)
+{
+    const struct kernfs_node *node = ancestor((const struct cgroup *)cgroup, level);
+
+    if (!at)
+        return 0;
+    if (!at->node) {
+        at->node = PROBE(node, id) == anchor ? BINDING_ROOT : 0;
+        return 1;
+    }
+
+    const char *name = PROBE(node, name);
+    for (u32 offset = 0; offset <= MAX_CGROUP_NAME; offset += BINDING_PIECE) {
+        struct binding_key key = {.parent = at->node};
+        const long size = bpf_probe_read_kernel_str(key.name, sizeof(key.name), name + offset);
+        const struct binding *next = bpf_map_lookup_elem(&bindings, &key);
+
+        if (!next)
+            return 0;
+        at->node = next->node;
+        if (next->agent)
+            at->agent = next->agent;
+        if (size <= BINDING_PIECE)
+            return 1;
+    }
+    return 0;
+}
+
+VERIFIED_ONCE int find_member(u64 cgroup, u64 id)
+{
+    const struct control *state = the_control();
+    struct members *cache = map_entry(&members, 0);
+    struct binding at = {};
+
+    if (!state || !cache)
+        return 0; /* cannot happen: both are arrays */
+
+    /* The epoch is read first, so a result that a concurrent attach outdates is born void. */
+    const u64 tag = member_tag(id, *(volatile const u32 *)&state->epoch);
+    const u32 depth = PROBE((const struct cgroup *)cgroup, level);
+
+    for (u32 level = 0; level <= depth && level < 2 * MAX_CGROUP_DEPTH; level++)
+        if (!descend_binding(cgroup, level, state->anchor, &at))
+            break;
+    if (tag >> (64 - MEMBER_BITS) == 0)
+        cache->words[id % (1 << MEMBER_BITS)] = tag << MEMBER_BITS | at.agent;
+    return at.agent;
+}
+
+VERIFIED_ONCE int agent_encloses(u32 outer, u32 inner)
+{
+    for (u32 layer = 0; layer < MAX_LAYERS && inner; layer++) {
+        const struct agent *agent = agent_at(inner);
+
+        if (inner == outer)
+            return 1;
+        inner = agent ? agent->parent : 0;
+    }
+    return 0;
+}
+
+/* A number that changes whenever the policy of any layer does. */
+VERIFIED_ONCE int agent_stamp(u32 index, u64 *ret)
+{
+    u64 stamp = 0;
+
+    for (u32 layer = 0; layer < MAX_LAYERS && index; layer++) {
+        const struct agent *agent = agent_at(index);
+
+        if (!agent)
+            break;
+        stamp = mix(stamp, agent->generation);
+        index = agent->parent;
+    }
+    if (ret)
+        *ret = stamp;
+    return 0;
+}

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/* Renames and links, which never gain rights. `target` is the new name and `other` the old. */
+#include "file.h"
+
+#define MOVE_REPLACES 4U
+#define MOVE_EXCHANGES 8U
+#define MOVE_LEAVES_WHITEOUT 16U
+
+struct move {
+    struct file_facts from;
+    struct file_facts to;
+    u32 flags;
+};
+
+/* Matches one of the two names as a file of MODE, and keeps the result in names[KEEP]. */
+VERIFIED_ONCE int match_move_name(struct work *work, u32 other, u32 mode, u32 keep)
+{
+    if (!work)
+        return 1;
+    struct name name = other ? work->call.other : work->call.target;
+    struct name_matches *kept = &work->names[keep % 2];
+
+    name_set_mode(work, &name, mode);
+    match_clear(work, MATCH_TARGET);
+    match_restart(work, SUBJECT_FILE, MATCH_TARGET);
+    match_feed(work, name.offset, size_before_nul(&name));
+    kept->states[ANCHORED] = work->scan.states[ANCHORED];
+    kept->states[FLOATING] = work->scan.states[FLOATING];
+    match_feed(work, name.offset + size_before_nul(&name), 1);
+    __builtin_memcpy(kept->words, work->matches[MATCH_TARGET].words, sizeof(kept->words));
+    return 0;
+}
+
+VERIFIED_ONCE int move_gains(struct work *work, u32 op, u32 directory)
+{
+    const struct table_header *table = work ? table_header(work->call.generation) : NULL;
+
+    return !work || !table ||
+           move_gains_op(table, &work->names[0], &work->names[1], at_most(op, OP_DELETE),
+                         directory);
+}
+
+static __always_inline u32 rule_on_gain(struct work *work, u32 flags)
+{
+    const bool directory = flags & MOVE_DIRECTORY;
+    const u64 floor = move_floor_rules(&work->names[0], &work->names[1], flags);
+
+    if (floor)
+        return FLOOR_RULING(lowest_bit(floor));
+    if ((directory && move_changes_states(&work->names[0], &work->names[1])) ||
+        move_gains(work, OP_READ, directory) || move_gains(work, OP_WRITE, directory) ||
+        ((flags & (MOVE_DIRECTORY | MOVE_KEEPS_NAME)) && move_gains(work, OP_DELETE, directory)))
+        return FLOOR_RULING(FLOOR_MOVE);
+    return RULING(VERDICT_ALLOW, RULE_DEFAULT);
+}
+
+/* One file's journey: from the old name to the new, or in an exchange also BACKWARDS. */
+VERIFIED_ONCE int judge_journey(struct work *work, u32 backwards, u32 mode)
+{
+    if (!work)
+        return FLOOR_RULING(FLOOR_FAULT);
+    const u32 flags = work->call.move_flags | (mode == S_IFDIR ? MOVE_DIRECTORY : 0);
+    const u32 of_source = backwards ? 0 : RULING_OF_OTHER;
+    u32 leaving = RULING(VERDICT_ALLOW, RULE_DEFAULT);
+
+    match_move_name(work, !backwards, mode, 0);
+    if (!(flags & MOVE_KEEPS_NAME))
+        leaving = rule_as(work, OP_DELETE, OP_DELETE);
+    if (flags & MOVE_LEAVES_WHITEOUT)
+        leaving = stricter_ruling(leaving, rule_as(work, OP_WRITE, OP_WRITE));
+
+    match_move_name(work, backwards, mode, 1);
+    u32 arriving = rule_as(work, mode == S_IFLNK ? ASK_SYMLINK : OP_WRITE, OP_WRITE);
+    if (flags & MOVE_REPLACES)
+        arriving = stricter_ruling(arriving, rule_as(work, OP_DELETE, OP_DELETE));
+
+    const u32 ruling =
+        stricter_ruling(arriving | (of_source ^ RULING_OF_OTHER), leaving | of_source);
+    return stricter_ruling(ruling, rule_on_gain(work, flags) | RULING_OP(OP_WRITE));
+}
+
+VERIFIED_ONCE int judge_move_layer(struct work *work)
+{
+    if (!work)
+        return FLOOR_RULING(FLOOR_FAULT);
+    const u32 ruling = judge_journey(work, false, work->call.other.mode);
+
+    if (!(work->call.move_flags & MOVE_EXCHANGES))
+        return ruling;
+    return stricter_ruling(ruling, judge_journey(work, true, work->call.target.mode));
+}
+
+static __always_inline int judge_move(const struct move *move, u32 agent)
+{
+    auto_work struct work *work = work_claim(agent);
+
+    if (!work)
+        return refuse_unjudged(agent);
+    struct decision *call = &work->call;
+    const int special = classify_file(&move->to, agent, true);
+    const int new_lost =
+        walk_name(work, &call->target, INPUT_TARGET, move->to.mount, move->to.dentry, 0);
+    const int old_lost =
+        walk_name(work, &call->other, INPUT_OTHER, move->from.mount, move->from.dentry, 0);
+
+    append_path(work, &call->target);
+    append_path(work, &call->other);
+    work->event.form = TARGET_PATH;
+    work->event.flags = move->flags & MOVE_KEEPS_NAME ? EVENT_LINK : 0;
+    if (special > SPECIAL_FREE || new_lost || old_lost)
+        return refuse_call(work, special > SPECIAL_FREE ? special : new_lost ?: old_lost, OP_WRITE);
+
+    call->target.mode = move->to.mode;
+    call->other.mode = move->from.mode;
+    call->move_flags = move->flags;
+    call->digest_extra = move->flags;
+    return decide(work, KIND_FILE, judge_move_layer);
+}
+
+SEC("lsm/path_rename")
+int BPF_PROG(on_rename, const struct path *old_directory, struct dentry *old,
+             const struct path *new_directory, struct dentry *new, u32 flags)
+{
+    const u32 agent = current_agent();
+
+    if (!agent)
+        return 0;
+    struct move move = {
+        .from = gather_file(old_directory->mnt, old),
+        .to = gather_file(new_directory->mnt, new),
+    };
+    if (flags & RENAME_EXCHANGE)
+        move.flags = MOVE_EXCHANGES;
+    else if (move.to.inode)
+        move.flags = MOVE_REPLACES;
+    if (flags & RENAME_WHITEOUT)
+        move.flags |= MOVE_LEAVES_WHITEOUT;
+    return hook_result(judge_move(&move, agent));
+}
+
+/* The kernel has checked that both names are on one mount. */
+SEC("lsm/path_link")
+int BPF_PROG(on_link, struct dentry *old, const struct path *directory, struct dentry *new)
+{
+    const u32 agent = current_agent();
+
+    if (!agent)
+        return 0;
+    const struct move move = {
+        .from = gather_file(directory->mnt, old),
+        .to = gather_file(directory->mnt, new),
+        .flags = MOVE_KEEPS_NAME,
+    };
+    return hook_result(judge_move(&move, agent));
+}

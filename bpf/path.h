@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/* Resolved paths, from the root of the mount namespace. */
+#pragma once
+
+#include "work.h"
+
+#define SEQUENCES_UNKNOWN 1ULL
+
+/* The kernel's sequence numbers for renames and for mount changes, in one word; or
+ * SEQUENCES_UNKNOWN, which must never count as unchanged. */
+static __always_inline u64 tree_sequences(void)
+{
+    const struct control *state = the_control();
+    u32 renames = 1, mounts = 1;
+
+    if (!state || !state->rename_lock ||
+        bpf_probe_read_kernel(&renames, sizeof(renames), (const void *)state->rename_lock) ||
+        bpf_probe_read_kernel(&mounts, sizeof(mounts), (const void *)state->mount_lock) ||
+        ((renames | mounts) & 1))
+        return SEQUENCES_UNKNOWN;
+    return (u64)mounts << 32 | renames;
+}
+
+#define WALK_FOREIGN 1U /* accept a path in another mount namespace */
+
+/* These return 0 or the floor ruling that refuses the call. */
+int walk_print(struct work *work, u64 mount, u64 dentry);
+int walk_text(struct work *work, u64 mount, u64 dentry, u32 region, u32 flags);
+
+static __always_inline int walk_name(struct work *work, struct name *name, u32 region, u64 mount,
+                                     u64 dentry, u32 flags)
+{
+    const int refusal = walk_text(work, mount, dentry, region, flags);
+
+    name->offset = work->walk.offset;
+    name->size = region + MAX_PATH_BYTES - work->walk.offset;
+    name->leaf_size = work->walk.leaf_size;
+    return refusal;
+}
+
+/* Ends a path as automata expect it for a file of this mode. */
+static __always_inline void name_set_mode(struct work *work, struct name *name, u32 mode)
+{
+    u8 *end = input_at(work, name->offset + name->size);
+
+    name->mode = mode & S_IFMT;
+    end[0] = name->mode == S_IFDIR ? '/' : '\0';
+    end[1] = '\0';
+}

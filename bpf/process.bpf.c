@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/* The floor between an agent's processes and all others. */
+#include "exec.h"
+
+/* A runtime that is still setting up counts as an outsider. */
+static __always_inline bool is_outsider(u32 agent, const struct task_struct *task)
+{
+    return !agent_encloses(agent, task_agent(task));
+}
+
+/* CRED is set when a driver signals for a process that asked earlier, and is not current. */
+SEC("lsm/task_kill")
+int BPF_PROG(on_kill, struct task_struct *task, void *info, int signal, const struct cred *cred)
+{
+    const u32 agent = cred ? 0 : current_agent();
+
+    if (!agent || !is_outsider(agent, task))
+        return 0;
+    if (signal == 0)
+        return hook_result(refuse_probe(agent, FLOOR_SIGNAL, CALL_EXISTS, 0, PROBE_SIGNAL));
+    return hook_result(refuse(agent, FLOOR_SIGNAL, CALL_SIGNAL, task->tgid));
+}
+
+/* Also guards /proc/PID/{mem,environ,fd,root,cwd}, process_vm_readv() and pidfd_getfd(). */
+SEC("lsm/ptrace_access_check")
+int BPF_PROG(on_ptrace, struct task_struct *task, u32 mode)
+{
+    const u32 agent = current_agent();
+
+    if (!agent)
+        return 0;
+    if (!(mode & PTRACE_MODE_ATTACH))
+        return is_outsider(agent, task)
+                   ? hook_result(refuse_probe(agent, FLOOR_PTRACE, CALL_INSPECT, 0, PROBE_INSPECT))
+                   : 0;
+    /* A process in a nested agent is under rules that this one is not, and the other way round. */
+    if (task_agent(task) != agent)
+        return hook_result(refuse(agent, FLOOR_PTRACE, CALL_PTRACE, task->tgid));
+
+    const u64 exe_file = address_of(task->mm->exe_file);
+    return exe_file ? hook_result(judge_tracing(exe_file, agent, task->tgid)) : 0;
+}
+
+/* An outside debugger's child may ask for it. What matters is an agent becoming the tracer. */
+SEC("lsm/ptrace_traceme")
+int BPF_PROG(on_traceme, struct task_struct *parent)
+{
+    const u32 agent = current_agent(), tracer = task_agent(parent);
+
+    if (!agent || !tracer || tracer == agent)
+        return 0;
+    return hook_result(refuse(agent, FLOOR_PTRACE, CALL_PTRACE, parent->tgid));
+}
+
+static __always_inline int judge_adjustment(const struct task_struct *task)
+{
+    const u32 agent = current_agent();
+
+    if (!agent || !is_outsider(agent, task))
+        return 0;
+    return hook_result(refuse(agent, FLOOR_PROCESS, CALL_ADJUST, task->tgid));
+}
+
+#define ADJUSTMENT(name, hook)                   \
+    SEC("lsm/" #hook)                            \
+    int BPF_PROG(name, struct task_struct *task) \
+    {                                            \
+        return judge_adjustment(task);           \
+    }
+
+ADJUSTMENT(on_setrlimit, task_setrlimit)
+ADJUSTMENT(on_setnice, task_setnice)
+ADJUSTMENT(on_setioprio, task_setioprio)
+ADJUSTMENT(on_setscheduler, task_setscheduler)
+ADJUSTMENT(on_movememory, task_movememory)
+
+/* Conditions trust the running file, and the loader check the auxiliary vector. */
+SEC("lsm/task_prctl")
+int BPF_PROG(on_prctl, int option, unsigned long what)
+{
+    if (option != PR_SET_MM ||
+        (what != PR_SET_MM_EXE_FILE && what != PR_SET_MM_AUXV && what != PR_SET_MM_MAP))
+        return 0;
+    return forbid(FLOOR_PROCESS, CALL_SET_MM, 0);
+}
+
+/* A task's number in its own PID namespace. */
+static __always_inline int own_number(const struct task_struct *task)
+{
+    const struct pid *pid = task->thread_pid;
+    const u64 numbers = address_of(pid) + bpf_core_field_offset(struct pid, numbers);
+    const struct upid *upid =
+        (const void *)(numbers + (u64)pid->level * bpf_core_type_size(struct upid));
+
+    return PROBE(upid, nr);
+}
+
+/* SIGIO is sent later, from whichever task makes the descriptor ready, so its target is settled
+ * here. It can only be the caller; the forms that pass it in memory could be raced. */
+SEC("lsm/file_fcntl")
+int BPF_PROG(on_fcntl, struct file *file, u32 command, unsigned long argument)
+{
+    const struct task_struct *task = current_task();
+    const int owner = argument;
+
+    if (command != F_SETOWN && command != F_SETOWN_EX)
+        return 0;
+    if (command == F_SETOWN && (owner == 0 || owner == own_number(task->group_leader)))
+        return 0;
+    return forbid(FLOOR_SIGNAL, CALL_SIGIO, 0);
+}

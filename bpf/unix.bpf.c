@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/* Unix sockets, judged by the peer that the kernel found and not by the name that was given. */
+#include "net.h"
+
+#define SUN_PATH_BYTES 108
+
+VERIFIED_ONCE int name_abstract(struct work *work, u64 address)
+{
+    const struct unix_address *name = (const struct unix_address *)address;
+    const u64 size = at_most(PROBE(name, len) - sizeof(u16), SUN_PATH_BYTES);
+
+    if (!work)
+        return FLOOR_RULING(FLOOR_FAULT);
+    u8 *key = &work->input[INPUT_TARGET];
+
+    if (bpf_probe_read_kernel(key, size, name->name[0].sun_path))
+        return FLOOR_RULING(FLOOR_FAULT);
+    /* NUL ends an input, so within a name it becomes 1. No branch, to spare the verifier. */
+    for (u32 i = 0; i < SUN_PATH_BYTES; i++) {
+        u32 byte = key[i];
+
+        barrier_var(byte);
+        key[i] = byte | (byte - 1) >> 31;
+    }
+    key[0] = KEY_ABSTRACT;
+    work->call.target = (struct name){.offset = INPUT_TARGET, .size = size};
+    return 0;
+}
+
+VERIFIED_ONCE int judge_unix_peer(u64 address, u32 agent, u32 flags)
+{
+    const struct unix_sock *peer = (const struct unix_sock *)address;
+    const u64 dentry = (u64)PROBE(peer, path.dentry);
+    auto_work struct work *work = work_claim(agent);
+
+    if (!work)
+        return refuse_unjudged(agent);
+
+    /* A socket that is mounted into a container has the path that its owner gave it. */
+    const u64 mount = (u64)PROBE(peer, path.mnt) - bpf_core_field_offset(struct mount, mnt);
+    struct name *target = &work->call.target;
+    const int lost = dentry ? walk_name(work, target, INPUT_TARGET, mount, dentry, WALK_FOREIGN)
+                            : name_abstract(work, (u64)PROBE(peer, addr));
+
+    name_set_mode(work, target, S_IFSOCK);
+    append_path(work, target);
+    work->event.form = TARGET_ADDRESS;
+    if (lost)
+        return refuse_call(work, lost, OP_CONNECT);
+    work->call.flags = flags;
+    work->call.questions = ASK_CONNECT_LOCAL;
+    work->call.peer = socket_agent(address);
+    return decide(work, KIND_NET, judge_net_layer);
+}
+
+static __always_inline bool is_own(u32 agent, const struct sock *sock)
+{
+    return agent_encloses(agent, socket_agent(address_of(sock)));
+}
+
+SEC("lsm/unix_stream_connect")
+int BPF_PROG(on_unix_connect, struct sock *sock, struct sock *peer)
+{
+    const u32 agent = current_agent();
+
+    if (!agent)
+        return 0;
+
+    const struct socket_state *state = bpf_sk_storage_get(&sockets, peer, NULL, 0);
+    if (state && (state->flags & SOCKET_CONTROL))
+        return hook_result(refuse(agent, FLOOR_AGBPF, CALL_CONTROL_SOCKET, 0));
+    if ((state && (state->flags & SOCKET_FOR_AGENTS)) || is_own(agent, peer))
+        return 0;
+    return hook_result(judge_unix_peer(address_of(peer), agent, 0));
+}
+
+/* An outsider's socket that the agent was given, or its unnamed partner. */
+static __always_inline bool was_given(const struct sock *sock, const struct sock *peer)
+{
+    const struct unix_sock *ours = (const void *)address_of(sock);
+    const struct unix_sock *theirs = (const void *)address_of(peer);
+
+    return !PROBE(theirs, addr) ||
+           ((const void *)PROBE(ours, peer) == theirs && !socket_agent((u64)ours));
+}
+
+/* For a datagram socket's connect, and for each of its sends. */
+SEC("lsm/unix_may_send")
+int BPF_PROG(on_unix_send, struct socket *socket, struct socket *other)
+{
+    const u32 agent = current_agent();
+    struct sock *sock = socket->sk;
+    const struct sock *peer = other->sk;
+    u64 stamp = 0;
+
+    if (!agent || !sock || !peer || is_own(agent, peer) || was_given(sock, peer))
+        return 0;
+
+    struct socket_state *state = socket_state_of(sock);
+    agent_stamp(agent, &stamp);
+    stamp = mix(mix(stamp, address_of(peer)), other->file->f_inode->i_ino);
+    if (state && state->stamp == stamp)
+        return 0;
+
+    const int result = judge_unix_peer(address_of(peer), agent, 0);
+    if (state && result == 0)
+        state->stamp = stamp;
+    return hook_result(result);
+}

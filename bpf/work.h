@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/* The scratch space of one decision. Per-CPU memory would not do, since a hook can be preempted. */
+#pragma once
+
+#include "maps.h"
+
+#include <agbpf/command.h>
+#include <agbpf/move.h>
+
+/* Regions of `input`, the buffer that automata read. A path is built backwards from the end of
+ * its region, and then followed by its terminators. */
+#define PATH_REGION (MAX_PATH_BYTES + 9)
+#define INPUT_TARGET 0
+#define INPUT_OTHER PATH_REGION /* the second name of a rename or link */
+#define INPUT_CALLER (2 * PATH_REGION)
+#define INPUT_KEY (3 * PATH_REGION)
+#define INPUT_ARGV0 (INPUT_KEY + 128)
+#define INPUT_CHUNK (INPUT_ARGV0 + 264)
+#define CHUNK_BYTES 256
+#define INPUT_BYTES (INPUT_CHUNK + CHUNK_BYTES)
+#define INPUT_SLACK 272 /* lets the verifier see that a name at any offset stays inside */
+
+/* Bytes of `input`. A path's size leaves out its terminators. */
+struct name {
+    u32 offset;
+    u32 size;
+    u32 leaf_size;
+    u32 mode; /* S_IFMT bits; 0 if there is no such file yet */
+};
+
+struct walk {
+    u64 mount;
+    u64 dentry;
+    u64 mount_parent;
+    u64 mount_point;
+    u64 mount_root;
+    u64 print; /* of everything passed, which changes if any of it moves */
+    u64 head[8];
+    u32 offset;
+    u32 limit;
+    u32 leaf_size;
+    u32 status;
+    u32 copies; /* build the text, and not only the print */
+};
+
+enum {
+    MATCH_TARGET,
+    MATCH_CALLER,
+    MATCH_WORD,
+    MATCH_ARRAYS
+};
+
+struct scan {
+    u32 states[AUTOMATA];
+    u32 into;      /* which of `matches` */
+    u32 automaton; /* the one that is being fed */
+    u32 offset;
+    u32 end;
+    u32 list; /* what has just matched */
+    u32 failed;
+};
+
+struct siphash {
+    u64 v[4];
+};
+
+/* One pass over a command's arguments. */
+struct arguments {
+    u64 address; /* of the next chunk */
+    u64 vector;  /* the caller's argv */
+    u64 filename;
+    u64 bytes;
+    u64 first_digest; /* of argv[0] */
+    u64 rest_digest;
+    u32 index;
+    u32 count;
+    u32 skip; /* arguments after argv[0] that belong to an interpreter */
+    u32 name_size;
+    u32 text_limit;
+    u8 contiguous;
+    u8 in_kernel;
+    u8 in_word;
+    u8 option;
+    u8 matching;
+    u8 hashing;
+    u8 failed;
+};
+
+#define PREFIX_BYTES (256 * (MAX_EXEC_LEVELS - 1))
+
+/* What an execve() carries from one level of interpreter to the next, and to its commit. */
+struct exec_state {
+    u64 bprm;
+    u64 first_digest;
+    struct {
+        u64 rest_digest;
+        u32 count;
+        u32 checked; /* the arguments were looked at, so the kernel's copy must be the same */
+    } levels[MAX_EXEC_LEVELS];
+    u32 level;
+    u32 caller_count;
+    u32 ruling;
+    u32 generation;
+    u16 event_flags;
+    u8 approved;
+    u8 wants_interpreter; /* an ELF file passed, so the next open for exec is its PT_INTERP */
+    /* The words that interpreters put before the script's name, built backwards. */
+    u32 prefix_offset;
+    u32 prefix_words;
+    char prefix[PREFIX_BYTES];
+};
+
+struct outcome {
+    u32 ruling;
+    u32 generation; /* 0 while there is none */
+};
+
+#define CALL_NO_RESTART 1U   /* it cannot be held */
+#define CALL_DEFERRED 2U     /* if it passes, the hook records it later */
+#define CALL_ONLY_ALLOW 4U   /* only record an allow; return anything else with no record or hold */
+#define CALL_UNREMARKABLE 8U /* an allow needs no record */
+#define CALL_ASK_PASSES 16U  /* asking would gain nothing, or someone has just answered */
+
+/* Zeroed when the slot is claimed. */
+struct decision {
+    u32 agent;
+    u32 peer;       /* the agent at the other end; layers that enclose it are not asked */
+    u32 generation; /* of the layer being judged */
+    u32 flags;
+    u32 questions; /* a bit for each enum op or enum question */
+    u32 move_flags;
+    u32 askers;
+    u32 digest_size; /* how much of the event's text identifies the object */
+    u64 digest_extra;
+    u64 stamp;
+    struct outcome binding;
+    struct outcome advisory; /* what a layer in audit mode would have done */
+    struct name target;
+    struct name other;
+    struct name caller;
+    u8 caller_walked;
+    u8 caller_digest_known;
+    u8 digest_known;
+    u8 nameless;
+    u8 tracing;     /* the program is, or is about to be, traced from inside */
+    u8 interpreter; /* it is an ELF file's PT_INTERP */
+    u8 padding[2];
+};
+
+struct work {
+    u64 busy;
+    struct decision call;
+    struct walk walk;
+    struct scan scan;
+    struct siphash hash;
+    struct arguments arguments;
+    struct matches matches[MATCH_ARRAYS];
+    struct name_matches names[2];
+    struct progress progress[MAX_LANES];
+    u8 digest[32];
+    u8 caller_digest[32];
+    struct exec_state exec;
+    struct event event;
+    u8 text[EVENT_TEXT_MAX + INPUT_SLACK + MAX_PATH_BYTES]; /* sent with the event */
+    u8 input[INPUT_BYTES + INPUT_SLACK];
+};
+
+_Static_assert(offsetof(struct work, text) == offsetof(struct work, event) + sizeof(struct event),
+               "the text follows the event");
+
+MAP(work_slots, ARRAY, WORK_SLOTS, u32, struct work, 0);
+
+int claim_work_slot(u32 agent);
+
+static __always_inline void work_release(struct work **work)
+{
+    if (*work)
+        __sync_lock_test_and_set(&(*work)->busy, 0);
+}
+
+#define auto_work __attribute__((cleanup(work_release)))
+
+/* NULL when every slot is taken; the caller then refuses with FLOOR_FAULT. */
+static __always_inline struct work *work_claim(u32 agent)
+{
+    return map_entry(&work_slots, claim_work_slot(agent));
+}
+
+static __always_inline u8 *input_at(struct work *work, u64 offset)
+{
+    return &work->input[at_most(offset, INPUT_BYTES)];
+}
+
+/* The context of a bpf_loop() callback. */
+struct loop {
+    struct work *work;
+};
+
+/* Runs STEP(work) up to TURNS times, until it returns non-zero. */
+#define DEFINE_LOOP(name, step)                                    \
+    static long name##_turn(u32 turn, struct loop *loop)           \
+    {                                                              \
+        return at_most((u32)step(loop->work), 1);                  \
+    }                                                              \
+    static __always_inline void name(struct work *work, u32 turns) \
+    {                                                              \
+        struct loop loop = {work};                                 \
+        bpf_loop(turns, name##_turn, &loop, 0);                    \
+    }

@@ -1,0 +1,374 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/* The kernel types and fields that the BPF programs read, and no others. CO-RE relocates them by
+ * name, so neither the order nor the gaps matter, and the build needs no BTF from its host. */
+#pragma once
+
+#include <agbpf/types.h>
+
+typedef u8 __u8;
+typedef u16 __u16, __be16;
+typedef u32 __u32, __be32, __wsum;
+typedef u64 __u64;
+typedef s32 __s32;
+typedef s64 __s64;
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+typedef struct {
+    u32 val;
+} kuid_t;
+
+struct hlist_node {
+    struct hlist_node *next;
+};
+
+struct hlist_head {
+    struct hlist_node *first;
+};
+
+/* Files */
+
+struct seqcount {
+    u32 sequence;
+};
+
+struct seqcount_spinlock {
+    struct seqcount seqcount;
+};
+
+struct qstr {
+    u64 hash_len;
+    u32 len;
+    const unsigned char *name;
+};
+
+struct super_block {
+    unsigned long s_magic;
+};
+
+struct inode {
+    u16 i_mode;
+    u32 i_nlink;
+    u32 i_rdev;
+    unsigned long i_ino;
+    struct super_block *i_sb;
+    atomic_t i_writecount;
+};
+
+struct hlist_bl_node {
+    struct hlist_bl_node **pprev;
+};
+
+struct dentry {
+    struct hlist_bl_node d_hash;
+    struct seqcount_spinlock d_seq;
+    struct dentry *d_parent;
+    struct qstr d_name;
+    struct inode *d_inode;
+    struct super_block *d_sb;
+    unsigned char d_iname[32];
+};
+
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+    struct mnt_namespace *mnt_ns;
+};
+
+struct mnt_namespace {
+    struct mount *root;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+    u32 f_flags;
+    u32 f_mode;
+    const struct cred *f_cred;
+    void *private_data;
+};
+
+struct fdtable {
+    u32 max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct fs_struct {
+    struct path root;
+};
+
+struct proc_inode {
+    struct pid *pid;
+    struct inode vfs_inode;
+};
+
+struct tty_driver {
+    int major;
+    int minor_start;
+};
+
+struct tty_struct {
+    struct tty_driver *driver;
+    int index;
+    struct tty_struct *link;
+    void *driver_data;
+};
+
+struct tty_file_private {
+    struct tty_struct *tty;
+};
+
+/* Processes */
+
+struct kernfs_node {
+    const char *name;
+    u64 id;
+};
+
+struct cgroup {
+    int level;
+    struct kernfs_node *kn;
+    struct cgroup *ancestors[0];
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+struct cred {
+    kuid_t uid;
+    kuid_t euid;
+};
+
+struct nsproxy {
+    struct mnt_namespace *mnt_ns;
+};
+
+struct mm_struct {
+    struct file *exe_file;
+    unsigned long saved_auxv[1];
+};
+
+struct signal_struct {
+    atomic_t live;
+    struct tty_struct *tty;
+};
+
+struct upid {
+    int nr;
+};
+
+struct pid {
+    u32 level;
+    struct hlist_head tasks[4];
+    struct upid numbers[0];
+};
+
+struct thread_info {
+    unsigned long flags;
+    u32 status;
+};
+
+struct task_struct {
+    struct thread_info thread_info;
+    u32 flags;
+    u32 ptrace;
+    u32 in_execve : 1;
+    int pid;
+    int tgid;
+    u64 start_boottime;
+    u64 self_exec_id;
+    struct mm_struct *mm;
+    struct task_struct *real_parent;
+    struct task_struct *parent;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct hlist_node pid_links[4];
+    const struct cred *real_cred;
+    const struct cred *cred;
+    struct fs_struct *fs;
+    struct files_struct *files;
+    struct nsproxy *nsproxy;
+    struct signal_struct *signal;
+    struct css_set *cgroups;
+};
+
+struct linux_binprm {
+    unsigned long p;
+    struct file *file;
+    int argc;
+    const char *filename;
+    const char *interp;
+    char buf[256];
+};
+
+struct pt_regs {
+#if defined(__TARGET_ARCH_x86)
+    unsigned long orig_ax;
+    unsigned long cx;
+    unsigned long dx;
+    unsigned long si;
+#elif defined(__TARGET_ARCH_arm64)
+    u64 regs[31];
+    s32 syscallno;
+#else
+#error "agbpf supports x86-64 and arm64"
+#endif
+};
+
+/* Sockets */
+
+struct in6_addr {
+    union {
+        u8 u6_addr8[16];
+    } in6_u;
+};
+
+struct hlist_nulls_node {
+    struct hlist_nulls_node *next;
+};
+
+struct hlist_nulls_head {
+    struct hlist_nulls_node *first;
+};
+
+struct inet_listen_hashbucket {
+    struct hlist_nulls_head nulls_head;
+};
+
+struct inet_hashinfo {
+    u32 lhash2_mask;
+    struct inet_listen_hashbucket *lhash2;
+};
+
+struct inet_timewait_death_row {
+    struct inet_hashinfo *hashinfo;
+};
+
+struct udp_hslot {
+    struct hlist_head head;
+};
+
+struct udp_hslot_main {
+    struct udp_hslot hslot;
+};
+
+struct udp_table {
+    void *hash2;
+    u32 mask;
+};
+
+struct netns_ipv4 {
+    struct inet_timewait_death_row tcp_death_row;
+    struct udp_table *udp_table;
+};
+
+struct net {
+    u32 hash_mix;
+    struct netns_ipv4 ipv4;
+};
+
+typedef struct {
+    struct net *net;
+} possible_net_t;
+
+struct proto {
+    union {
+        struct udp_table *udp_table;
+    } h;
+};
+
+struct sock_common {
+    u32 skc_daddr;
+    u32 skc_rcv_saddr;
+    u16 skc_dport;
+    u16 skc_num;
+    u16 skc_family;
+    u8 skc_state;
+    struct hlist_node skc_portaddr_node;
+    struct hlist_nulls_node skc_nulls_node;
+    struct proto *skc_prot;
+    possible_net_t skc_net;
+    struct in6_addr skc_v6_daddr;
+    struct in6_addr skc_v6_rcv_saddr;
+};
+
+struct sock_cgroup_data {
+    struct cgroup *cgroup;
+};
+
+struct sock {
+    struct sock_common __sk_common;
+    u8 sk_kern_sock : 1;
+    u16 sk_type;
+    u16 sk_protocol;
+    struct socket *sk_socket;
+    struct sock_cgroup_data sk_cgrp_data;
+};
+
+struct socket {
+    struct file *file;
+    struct sock *sk;
+};
+
+struct sockaddr_un {
+    char sun_path[108];
+};
+
+struct unix_address {
+    int len;
+    struct sockaddr_un name[0];
+};
+
+struct unix_sock {
+    struct unix_address *addr;
+    struct path path;
+    struct sock *peer;
+};
+
+struct msghdr {
+    void *msg_name;
+    int msg_namelen;
+    void *msg_control;
+    u32 msg_flags;
+    unsigned long msg_controllen;
+};
+
+/* What cgroup programs are given */
+
+struct bpf_sock {
+    u32 protocol;
+    u32 src_port;
+};
+
+struct __sk_buff {
+    u32 protocol;
+    struct bpf_sock *sk;
+};
+
+struct bpf_sock_addr {
+    u32 user_ip4;
+    u32 user_ip6[4];
+    u32 user_port;
+    struct bpf_sock *sk;
+};
+
+#pragma clang attribute pop
