@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "kernel/kernel.h"
+
+#include "base/places.h"
+#include "base/text.h"
+#include "kernel/bindings.h"
+#include "kernel/canary.h"
+#include "kernel/cgroup.h"
+#include "kernel/load.h"
+#include "kernel/probe.h"
+
+#include <bpf/bpf.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+
+static void *map_into_memory(const char *name, size_t size)
+{
+    auto_close int fd = open_pinned_map(name);
+    void *memory =
+        fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static int open_maps(struct kernel *kernel, struct error *error)
+{
+    kernel->control = map_into_memory("control", sizeof(struct control));
+    kernel->members = map_into_memory("members", sizeof(struct members));
+    kernel->agents = map_into_memory("agents", MAX_AGENTS * sizeof(struct agent));
+    kernel->bindings = open_pinned_map("bindings");
+    kernel->tables = open_pinned_map("tables");
+    kernel->requests = open_pinned_map("requests");
+    kernel->sockets = open_pinned_map("sockets");
+    kernel->events = open_pinned_map("events");
+    if (!kernel->control || !kernel->members || !kernel->agents ||
+        (kernel->bindings | kernel->tables | kernel->requests | kernel->sockets | kernel->events) <
+            0)
+        return fail(error, -ENOENT,
+                    "some pins in %s are missing; run \"agbpf unload\" and attach again",
+                    place(PLACE_PINS));
+    return 0;
+}
+
+/* 0 if there are no pins, or only those of a load that was cut short. */
+static u32 pinned_version(void)
+{
+    struct control *control = map_into_memory("control", sizeof(control->abi_version));
+    const u32 version = control ? control->abi_version : 0;
+
+    if (control)
+        (void)munmap(control, sizeof(control->abi_version));
+    return version;
+}
+
+static void find_sequence_locks(struct control *control)
+{
+    auto_fclose FILE *symbols = fopen("/proc/kallsyms", "re");
+    u64 renames = 0, mounts = 0;
+    char line[1024];
+
+    while (symbols && !(renames && mounts) && fgets(line, sizeof(line), symbols)) {
+        const char *name = strrchr(line, ' ') ?: "";
+
+        if (streq(name, " rename_lock\n"))
+            renames = strtoull(line, NULL, 16);
+        else if (streq(name, " mount_lock\n"))
+            mounts = strtoull(line, NULL, 16);
+    }
+    control->mount_lock = mounts;
+    control->rename_lock = mounts ? renames : 0;
+}
+
+static int add_canary(struct kernel *kernel)
+{
+    auto_free struct table_page *page = calloc(1, sizeof(*page));
+    struct table_header header = {.rule_words = 1};
+    u32 generation = 0;
+
+    if (!page)
+        return -ENOMEM;
+    memset(header.defaults, VERDICT_DENY, sizeof(header.defaults));
+    memcpy(page, &header, sizeof(header));
+
+    const int r = kernel_add_table(kernel, page, 1, TABLE_DIGESTS, &generation);
+    if (r < 0)
+        return r;
+    kernel->agents[CANARY_INDEX] = (struct agent){.generation = generation, .flags = AGENT_CANARY};
+    return bind_cgroup(kernel, CANARY_CGROUP, CANARY_INDEX);
+}
+
+static int start_afresh(struct kernel *kernel, struct error *error)
+{
+    int r = remove_pins(error) ?: load_and_pin(error) ?: open_maps(kernel, error);
+
+    if (r < 0)
+        return r;
+
+    struct control *control = kernel->control;
+    control->anchor = cgroups_root_id();
+    find_sequence_locks(control);
+    r = getrandom(control->secret, sizeof(control->secret), 0) < 0 ? negative_errno()
+                                                                   : add_canary(kernel);
+    if (r < 0)
+        return fail(error, r, "cannot fill the BPF maps: %m");
+    r = canary_check(error);
+    if (r == 0)
+        __atomic_store_n(&control->abi_version, ABI_VERSION, __ATOMIC_RELEASE);
+    return r;
+}
+
+static int adopt(struct kernel *kernel, u32 version, struct error *error)
+{
+    if (version != ABI_VERSION)
+        return fail(error, -EPROTO,
+                    "the programs in force are from another release of agbpf (ABI %u, not %u); "
+                    "run \"agbpf unload\" and attach again",
+                    version, ABI_VERSION);
+
+    const int r = open_maps(kernel, error);
+    if (r < 0)
+        return r;
+    if (kernel->control->anchor != cgroups_root_id())
+        return fail(error, -EXDEV,
+                    "the programs in force were loaded in another cgroup namespace; start agbpf "
+                    "there, or run \"agbpf unload\"");
+    kernel->adopted = true;
+    return canary_check(error);
+}
+
+int kernel_open(struct kernel *kernel, struct error *error)
+{
+    struct error ignored;
+    int r = probe_host(error);
+
+    if (r < 0)
+        return r;
+
+    const u32 version = pinned_version();
+    if (version)
+        return adopt(kernel, version, error);
+    r = start_afresh(kernel, error);
+    if (r < 0)
+        (void)remove_pins(&ignored);
+    return r;
+}
+
+u32 kernel_next_number(struct kernel *kernel)
+{
+    return ++kernel->control->last_number ?: ++kernel->control->last_number;
+}
+
+bool kernel_has_table(const struct kernel *kernel, u32 index)
+{
+    u32 id = 0;
+
+    return bpf_map_lookup_elem(kernel->tables, &index, &id) == 0;
+}
+
+static int fill_table(int map, const struct table_page *pages, size_t count, u32 flags,
+                      u32 generation)
+{
+    struct table_header *header =
+        mmap(NULL, count * sizeof(*pages), PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+
+    if (header == MAP_FAILED)
+        return negative_errno();
+    memcpy(header, pages, count * sizeof(*pages));
+    header->generation = generation;
+    header->flags |= flags;
+    (void)munmap(header, count * sizeof(*pages));
+    return bpf_map_freeze(map);
+}
+
+int kernel_add_table(struct kernel *kernel, const struct table_page *pages, size_t count, u32 flags,
+                     u32 *ret_generation)
+{
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_INNER_MAP | BPF_F_MMAPABLE);
+    u32 generation = kernel_next_number(kernel);
+
+    for (u32 tried = 1; kernel_has_table(kernel, generation % MAX_TABLES); tried++) {
+        if (tried == MAX_TABLES)
+            return -ENOSPC;
+        generation = kernel_next_number(kernel);
+    }
+
+    const u32 index = generation % MAX_TABLES;
+    auto_close int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "agbpf_table", sizeof(u32),
+                                        sizeof(*pages), count, &options);
+    const int r = map < 0 ? map : fill_table(map, pages, count, flags, generation)
+                                      ?: bpf_map_update_elem(kernel->tables, &index, &map, BPF_ANY);
+    if (r == 0)
+        *ret_generation = generation;
+    return r;
+}
+
+void kernel_remove_table(const struct kernel *kernel, u32 index)
+{
+    (void)bpf_map_delete_elem(kernel->tables, &index);
+}
+
+int kernel_mark_socket(const struct kernel *kernel, int socket, u32 flag)
+{
+    const struct socket_state state = {.flags = flag};
+
+    return bpf_map_update_elem(kernel->sockets, &socket, &state, BPF_ANY);
+}

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The pinned maps, opened. include/agbpf/abi.h explains their contents. */
+#pragma once
+
+#include "base/error.h"
+
+#include <agbpf/abi.h>
+
+/* The canary has the first agent and the first table to itself. */
+#define CANARY_INDEX 1
+
+struct kernel {
+    struct control *control;
+    struct members *members;
+    struct agent *agents; /* MAX_AGENTS of them */
+    int bindings, tables, requests, sockets, events;
+    bool adopted; /* the programs were in force already */
+};
+
+/* Adopts the pins, or loads the programs if there are none. Succeeds only once a canary has been
+ * denied. The caller must hold the daemon's lock, and keeps the maps until it exits. */
+int kernel_open(struct kernel *kernel, struct error *error);
+
+/* For generations, serials and trie nodes. Never 0. */
+u32 kernel_next_number(struct kernel *kernel);
+
+/* Copies a compiled policy in, with FLAGS added to its header. Returns its new generation. */
+int kernel_add_table(struct kernel *kernel, const struct table_page *pages, size_t count, u32 flags,
+                     u32 *ret_generation);
+bool kernel_has_table(const struct kernel *kernel, u32 index);
+void kernel_remove_table(const struct kernel *kernel, u32 index);
+
+/* Gives one of the daemon's listening sockets a SOCKET_ flag. */
+int kernel_mark_socket(const struct kernel *kernel, int socket, u32 flag);

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "kernel/requests.h"
+
+#include "base/buf.h"
+
+#include <bpf/bpf.h>
+
+bool request_is_pending(const struct kernel *kernel, const struct request_key *key)
+{
+    struct request request;
+
+    return bpf_map_lookup_elem(kernel->requests, key, &request) == 0 &&
+           request.answer == ANSWER_PENDING;
+}
+
+int request_answer(const struct kernel *kernel, const struct request_key *key, enum answer answer,
+                   u64 expires_ns)
+{
+    const struct request request = {.expires_ns = expires_ns, .answer = answer};
+
+    return bpf_map_update_elem(kernel->requests, key, &request, BPF_ANY);
+}
+
+void request_forget(const struct kernel *kernel, const struct request_key *key)
+{
+    (void)bpf_map_delete_elem(kernel->requests, key);
+}
+
+size_t requests_visit(const struct kernel *kernel,
+                      void (*visit)(const struct request_key *key, const struct request *request,
+                                    void *data),
+                      void *data)
+{
+    auto_buf struct buf keys = {};
+    struct request_key key;
+    struct request request;
+
+    /* The listing starts again whenever its key is deleted, so it is bounded and done first. */
+    for (int r = bpf_map_get_next_key(kernel->requests, NULL, &key), turns = 0;
+         r == 0 && turns < 4 * MAX_PENDING;
+         r = bpf_map_get_next_key(kernel->requests, &key, &key), turns++)
+        buf_put(&keys, &key, sizeof(key));
+    for (size_t at = 0; at < keys.size; at += sizeof(key)) {
+        memcpy(&key, keys.data + at, sizeof(key));
+        if (bpf_map_lookup_elem(kernel->requests, &key, &request) == 0)
+            visit(&key, &request, data);
+    }
+    return keys.size / sizeof(key);
+}

@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The kernel's record of held calls and their answers. */
+#pragma once
+
+#include "kernel/kernel.h"
+
+bool request_is_pending(const struct kernel *kernel, const struct request_key *key);
+int request_answer(const struct kernel *kernel, const struct request_key *key, enum answer answer,
+                   u64 expires_ns);
+void request_forget(const struct kernel *kernel, const struct request_key *key);
+
+/* VISIT may answer or forget what it is given. Returns how many there were. */
+size_t requests_visit(const struct kernel *kernel,
+                      void (*visit)(const struct request_key *key, const struct request *request,
+                                    void *data),
+                      void *data);
