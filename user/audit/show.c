@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "audit/show.h"
+
+#include "base/json.h"
+#include "base/text.h"
+
+/* BEFORE and the member, if there is one. */
+static void put_member(struct buf *out, const char *before, const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+
+    if (!json_is_string(value) && !json_is_integer(value))
+        return;
+    buf_puts(out, before);
+    if (json_is_string(value))
+        put_display(out, json_string_value(value));
+    else
+        buf_put_number(out, json_integer_value(value));
+}
+
+void put_call_summary(struct buf *out, const json_t *call)
+{
+    put_member(out, "", call, "op");
+    put_member(out, " ", call, "target");
+    put_member(out, " renamed from ", call, "renamed_from");
+    put_member(out, " renamed to ", call, "renamed_to");
+    put_member(out, " as a link to ", call, "link_to");
+    put_member(out, " (rule ", call, "rule");
+    put_member(out, " of ", call, "layer");
+    put_member(out, ", ", call, "reason");
+    buf_puts(out, json_is_false(json_object_get(call, "enforced")) ? ", not enforced)" : ")");
+}
+
+static void put_verdict(struct buf *out, const char *verdict, bool colour)
+{
+    const int code = streq(verdict, "allow") ? 32 : streq(verdict, "ask") ? 33 : 31;
+
+    if (colour)
+        buf_printf(out, "\033[%dm", code);
+    put_display(out, verdict);
+    buf_printf(out, "%s%*s", colour ? "\033[0m" : "",
+               streq(verdict, "ask")    ? 3
+               : streq(verdict, "deny") ? 2
+                                        : 1,
+               "");
+}
+
+static void put_decision_line(struct buf *out, const json_t *record, bool colour)
+{
+    const json_t *process = json_object_get(record, "process");
+
+    put_verdict(out, json_text(record, "verdict"), colour);
+    put_call_summary(out, record);
+    put_member(out, " x", record, "count");
+    put_member(out, " by ", process, "exe");
+    put_member(out, " pid ", process, "pid");
+}
+
+static void put_approval_line(struct buf *out, const json_t *record, bool colour)
+{
+    put_member(out, "answer to ", record, "id");
+    buf_puts(out, ": ");
+    put_verdict(out, json_text(record, "verdict"), colour);
+    put_call_summary(out, record);
+    put_member(out, " by ", json_object_get(record, "by"), "name");
+    put_member(out, " for ", record, "for");
+}
+
+static void put_other_line(struct buf *out, const json_t *record)
+{
+    const json_t *descriptors = json_object_get(record, "descriptors");
+
+    put_member(out, "", record, "type");
+    put_member(out, " ", record, "event");
+    put_member(out, " ", record, "name");
+    put_member(out, " ", record, "cgroup");
+    put_member(out, ": lost ", record, "count");
+    put_member(out, ", ", record, "reason");
+    put_member(out, " pid ", record, "pid");
+    if (descriptors)
+        buf_printf(out, ": %zu", json_array_size(descriptors));
+    if (streq(json_text(record, "type"), "policy"))
+        put_member(out, " ", record, "policy");
+}
+
+static void put_record(struct buf *out, const json_t *record, bool colour)
+{
+    const char *type = json_text(record, "type");
+
+    put_member(out, "", record, "seq");
+    put_member(out, " ", record, "time");
+    put_member(out, " ", record, "agent");
+    buf_putc(out, ' ');
+    if (streq(type, "decision"))
+        put_decision_line(out, record, colour);
+    else if (streq(type, "approval"))
+        put_approval_line(out, record, colour);
+    else
+        put_other_line(out, record);
+}
+
+static bool has(const json_t *record, const char *key, const char *wanted)
+{
+    return !wanted || streq(json_text(record, key), wanted);
+}
+
+static bool includes(const struct view *view, const json_t *record)
+{
+    const bool agent_fits = has(record, "agent", view->agent) || has(record, "layer", view->agent);
+
+    if (streq(json_text(record, "type"), "gap"))
+        return agent_fits || !json_object_get(record, "agent");
+    return agent_fits && has(record, "op", view->op) && has(record, "verdict", view->verdict) &&
+           !(view->hide_quiet && json_flag(record, "quiet"));
+}
+
+void show_line(const struct view *view, const char *text, size_t size)
+{
+    const bool whole = view->json && !view->agent && !view->op && !view->verdict &&
+                       !(view->hide_quiet && memmem(text, size, "\"quiet\"", 7));
+    json_auto_t *record = whole ? NULL : json_loadb(text, size, 0, NULL);
+    auto_buf struct buf out = {};
+    struct link link;
+
+    if (parse_link(&(struct line){.text = text, .size = size}, &link) && link.seq <= view->since)
+        return;
+    if (record && !includes(view, record))
+        return;
+    if (view->json) {
+        buf_put(&out, text, size);
+    } else if (record) {
+        put_record(&out, record, view->colour);
+    } else {
+        buf_puts(&out, "damaged line: ");
+        put_json_bytes(&out, text, size);
+    }
+    buf_putc(&out, '\n');
+    (void)fwrite(out.data, 1, out.size, stdout);
+}
+
+int show_log(const struct view *view, const char *folder, u64 last, struct error *error)
+{
+    CLEANUP(reader_done) struct reader reader = {};
+    struct line line;
+    struct link link;
+    int r = reader_open(&reader, folder, error);
+
+    reader_skip_to(&reader, view->since);
+    while (r >= 0 && (r = reader_next(&reader, &line, error)) > 0) {
+        const bool is_record = parse_link(&line, &link);
+
+        if (is_record && link.seq > last)
+            return 0;
+        /* The daemon may be writing it at this moment. */
+        if (is_record || !line.unfinished)
+            show_line(view, line.text, line.size);
+    }
+    return r;
+}
