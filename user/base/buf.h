@@ -53,6 +53,11 @@ static inline int buf_result(const struct buf *buf)
     return buf->failed ? -ENOMEM : 0;
 }
 
+/* For a buffer that is used as an array. */
+#define buf_foreach(type, item, buf)                   \
+    for (__typeof__(type) *item = (void *)(buf)->data; \
+         (item) && (char *)((item) + 1) <= (buf)->data + (buf)->size; (item)++)
+
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF(2);
 void buf_put_number(struct buf *buf, u64 number);
 void buf_put_hex(struct buf *buf, const u8 *bytes, size_t size);

@@ -12,6 +12,3 @@ enum place {
 };
 
 const char *place(enum place which);
-
-#define CONTROL_SOCKET "control.sock"
-#define AGENT_SOCKET "agent.sock"

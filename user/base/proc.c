@@ -52,6 +52,11 @@ u64 process_start_ticks(pid_t pid)
     return at ? strtoull(at, NULL, 10) : 0;
 }
 
+bool process_is(pid_t pid, u64 started_ns)
+{
+    return process_start_ticks(pid) == started_ns / (NSEC_PER_SEC / sysconf(_SC_CLK_TCK));
+}
+
 int open_pidfd(pid_t pid)
 {
     return or_errno(syscall(SYS_pidfd_open, pid, 0));

@@ -10,6 +10,8 @@ char *read_proc_link(pid_t pid, const char *name);
 const char *status_field(const char *status, const char *key);
 /* In clock ticks since boot, or 0 if there is no such process. */
 u64 process_start_ticks(pid_t pid);
+/* Is PID still the process that started at this boot time? */
+bool process_is(pid_t pid, u64 started_ns);
 
 int open_pidfd(pid_t pid);
 int signal_pidfd(int pidfd, int signal);

@@ -6,20 +6,6 @@
 #include "policy/resolve.h"
 #include "policy/words.h"
 
-/* A test's target, or a literal pattern, as the words that explain() takes. */
-static strings literal_words(struct arena *arena, enum op op, const char *text)
-{
-    strings words = {};
-
-    if (op == OP_EXEC)
-        words = split_command(arena, text);
-    else
-        vec_push(arena, &words, text);
-    vec_foreach(word, &words)
-        *word = unescape(arena, *word, strlen(*word));
-    return words;
-}
-
 static bool explain_test(const struct inquiry *inquiry, const struct policy_test *test,
                          struct finding *ret)
 {

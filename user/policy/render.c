@@ -105,17 +105,11 @@ const char *policy_to_text(struct arena *arena, const struct policy *policy)
 }
 
 /* A double-quoted YAML string is a JSON one, except beyond U+FFFF. */
-static void put_yaml_scalar(struct buf *out, const json_t *value)
+void put_yaml_string(struct buf *out, const char *text)
 {
-    const char *text = json_is_string(value) ? json_string_value(value) : "true";
     const size_t size = strlen(text);
     u32 point = 0;
 
-    if (text[0] >= 'A' && !text[strspn(text, "abcdefghijklmnopqrstuvwxyzPT0123456789./-")] &&
-        !streq(text, "null")) {
-        buf_puts(out, text);
-        return;
-    }
     buf_putc(out, '"');
     for (size_t i = 0; i < size;) {
         i += utf8_decode(text + i, size - i, &point) ?: 1;
@@ -125,6 +119,17 @@ static void put_yaml_scalar(struct buf *out, const json_t *value)
             buf_printf(out, "%s%c", point == '"' || point == '\\' ? "\\" : "", (int)point);
     }
     buf_putc(out, '"');
+}
+
+static void put_yaml_scalar(struct buf *out, const json_t *value)
+{
+    const char *text = json_is_string(value) ? json_string_value(value) : "true";
+
+    if (text[0] >= 'A' && !text[strspn(text, "abcdefghijklmnopqrstuvwxyzPT0123456789./-")] &&
+        !streq(text, "null"))
+        buf_puts(out, text);
+    else
+        put_yaml_string(out, text);
 }
 
 /* The first line's indentation has been put already. */

@@ -10,3 +10,5 @@ json_t *policy_to_json(const struct policy *policy);
 /* The one line that the daemon stores and digests. */
 const char *policy_to_text(struct arena *arena, const struct policy *policy);
 void put_policy_yaml(struct buf *out, const struct policy *policy);
+/* TEXT must be valid UTF-8. The result is quoted, and in ASCII. */
+void put_yaml_string(struct buf *out, const char *text);

@@ -217,3 +217,16 @@ strings expand_braces(struct context *context, const char *text, struct position
         expand(&expansion, text, 0);
     return expansion.results;
 }
+
+strings literal_words(struct arena *arena, enum op op, const char *text)
+{
+    strings words = {};
+
+    if (op == OP_EXEC)
+        words = split_command(arena, text);
+    else
+        vec_push(arena, &words, text);
+    vec_foreach(word, &words)
+        *word = unescape(arena, *word, strlen(*word));
+    return words;
+}

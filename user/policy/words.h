@@ -21,6 +21,8 @@ size_t span_without(const char *text, const char *stops);
 const char *normalise_command(struct context *context, const struct pattern *pattern);
 /* The words of a normalised command. */
 strings split_command(struct arena *arena, const char *text);
+/* A pattern with no wildcard, as the words that it stands for; only a command has several. */
+strings literal_words(struct arena *arena, enum op op, const char *text);
 
 /* Each alternative that TEXT's braces give. They count towards the limit on patterns. */
 strings expand_braces(struct context *context, const char *text, struct position at);

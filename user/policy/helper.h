@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * The child in which the daemon has a policy compiled, so that root never parses what a user wrote.
+ *
+ * It reads resolved text from stdin. It writes one line of JSON to stdout and then the table's
+ * pages. The line has `error`; or `name`, `timeout_ms`, and in `rules` a list for each kind, by
+ * rule number, of {name, quiet, message}.
+ */
+#pragma once
+
+#define COMPILE_HELPER_VERB "compile-helper"
+
+/* Gives up root first. Returns an exit status. */
+int run_compile_helper(void);
