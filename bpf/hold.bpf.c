@@ -106,7 +106,8 @@ static __always_inline u32 take_answer(struct work *work, struct request_key *ke
 static __always_inline int file_request(struct work *work, struct request_key *key)
 {
     const struct request request = {.answer = ANSWER_PENDING};
-    const long error = bpf_map_update_elem(&requests, key, &request, BPF_NOEXIST);
+    /* On 6.1 only the low half of this result is set. */
+    const int error = (int)bpf_map_update_elem(&requests, key, &request, BPF_NOEXIST);
 
     if (error == -EEXIST)
         return -ERESTARTNOINTR;

@@ -94,7 +94,7 @@ _Static_assert(FLOOR_RESOLVER < FLOOR_RULES, "path rules have rule numbers");
     X(CALL_RECEIVE, "receive a descriptor")           \
     X(CALL_ADDRESS, "address of family ")
 
-enum call {
+enum system_call {
 #define X(constant, text) constant,
     CALL_TABLE(X)
 #undef X

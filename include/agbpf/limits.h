@@ -21,6 +21,7 @@
 #define MAX_CGROUP_DEPTH 32 /* of an attached cgroup; its descendants may be at any depth */
 #define MAX_CGROUP_NAME 255
 #define MAX_AGENT_NAME 63
+#define AGENT_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@"
 
 /* Calls */
 #define MAX_PATH_BYTES 4095

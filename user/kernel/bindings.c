@@ -115,6 +115,17 @@ u32 bound_agent(const struct kernel *kernel, const char *path)
     return agent > 0 ? agent : 0;
 }
 
+u32 enclosing_agent(const struct kernel *kernel, const char *path)
+{
+    struct route route = {};
+    u32 agent = 0;
+
+    (void)find_route(kernel, path, &route);
+    for (size_t i = 0; i < route.found && i + 1 < route.count; i++)
+        agent = route.nodes[i].agent ?: agent;
+    return agent;
+}
+
 /* Puts the path up to the node that is NODE, or that has AGENT. Returns the size of its piece. */
 static int put_path(const struct kernel *kernel, u32 node, u32 agent, struct buf *path)
 {

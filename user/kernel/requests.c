@@ -40,10 +40,8 @@ size_t requests_visit(const struct kernel *kernel,
          r == 0 && turns < 4 * MAX_PENDING;
          r = bpf_map_get_next_key(kernel->requests, &key, &key), turns++)
         buf_put(&keys, &key, sizeof(key));
-    for (size_t at = 0; at < keys.size; at += sizeof(key)) {
-        memcpy(&key, keys.data + at, sizeof(key));
-        if (bpf_map_lookup_elem(kernel->requests, &key, &request) == 0)
-            visit(&key, &request, data);
-    }
+    buf_foreach(struct request_key, listed, &keys)
+        if (bpf_map_lookup_elem(kernel->requests, listed, &request) == 0)
+            visit(listed, &request, data);
     return keys.size / sizeof(key);
 }

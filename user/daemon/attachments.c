@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "daemon/attachments.h"
+
+#include "base/text.h"
+#include "base/time.h"
+#include "daemon/store.h"
+#include "kernel/bindings.h"
+#include "kernel/cgroup.h"
+
+struct attachment *attachment_named(const struct daemon *daemon, const char *name)
+{
+    list_foreach(attachment, &daemon->attached)
+        if (streq(attachment->terms.name, name))
+            return attachment;
+    return NULL;
+}
+
+struct attachment *attachment_around(const struct daemon *daemon, const char *cgroup)
+{
+    return daemon->attachments[bound_agent(&daemon->kernel, cgroup)
+                                   ?: enclosing_agent(&daemon->kernel, cgroup)];
+}
+
+struct attachment *attachment_parent(const struct daemon *daemon, const struct attachment *inner)
+{
+    return daemon->attachments[daemon->kernel.agents[inner->index].parent];
+}
+
+static int count_layers(const struct daemon *daemon, u32 index)
+{
+    int layers = 0;
+
+    for (; index && layers <= MAX_LAYERS; index = daemon->kernel.agents[index].parent)
+        layers++;
+    return layers;
+}
+
+static int check_nesting(const struct daemon *daemon, const char *cgroup, struct error *error)
+{
+    int deepest = count_layers(daemon, enclosing_agent(&daemon->kernel, cgroup));
+
+    list_foreach(inner, &daemon->attached)
+        if (cgroup_contains(cgroup, inner->terms.cgroup) &&
+            count_layers(daemon, inner->index) > deepest)
+            deepest = count_layers(daemon, inner->index);
+    if (deepest >= MAX_LAYERS)
+        return fail(error, -EINVAL, "over the limit of %d nested agents", MAX_LAYERS);
+    return 0;
+}
+
+static int check_cgroup(const char *path, struct error *error)
+{
+    auto_free char *own = cgroup_of(getpid());
+    int depth = 0;
+
+    for (const char *at = path; *at; at++)
+        depth += *at == '/';
+    if (path[0] != '/' || strstr(path, "//") || strstr(path, "/./") || strstr(path, "/../") ||
+        (path[1] && ends_with(path, "/")) || ends_with(path, "/.") || ends_with(path, "/.."))
+        return fail(error, -EINVAL, "\"%s\" is not the path of a cgroup", path);
+    if (depth > MAX_CGROUP_DEPTH)
+        return fail(error, -EINVAL, "%s is over the limit of %d levels for an attached cgroup",
+                    path, MAX_CGROUP_DEPTH);
+    if (!path[1] || (own && cgroup_contains(path, own)) || cgroup_contains(CANARY_CGROUP, path))
+        return fail(error, -EINVAL,
+                    "the cgroup %s holds agbpf itself, so it cannot be an agent; choose one "
+                    "beneath or beside it",
+                    path);
+    return 0;
+}
+
+int check_terms(const struct daemon *daemon, const struct terms *terms, struct error *error)
+{
+    const struct attachment *namesake = attachment_named(daemon, terms->name);
+    const char *name = terms->name;
+
+    if (!name[0] || name[strspn(name, AGENT_NAME_CHARACTERS)] || strlen(name) > MAX_AGENT_NAME ||
+        strchr(".-", name[0]))
+        return fail(error, -EINVAL,
+                    "\"%s\" cannot name an agent: use up to %d letters, digits and ._-@, starting "
+                    "with neither a dot nor a dash",
+                    name, MAX_AGENT_NAME);
+    if (namesake && (terms->transient || !streq(namesake->terms.cgroup, terms->cgroup)))
+        return fail(error, -EINVAL,
+                    "there is an agent named %s already; choose another with --name", name);
+
+    const int r = check_cgroup(terms->cgroup, error);
+    if (r < 0 || !bound_agent(&daemon->kernel, terms->cgroup))
+        return r ?: check_nesting(daemon, terms->cgroup, error);
+    if (terms->transient)
+        return fail(error, -EINVAL, "the cgroup %s is attached already; choose another --name",
+                    terms->cgroup);
+    return 0;
+}
+
+/* A runtime is exempt from every layer at once, so all of them must admit it. */
+static bool admits_runtimes(const struct daemon *daemon, u32 index)
+{
+    for (; index; index = daemon->kernel.agents[index].parent) {
+        const struct attachment *layer = daemon->attachments[index];
+
+        if (!(layer ? layer->terms.containers
+                    : daemon->kernel.agents[index].flags & AGENT_CONTAINERS))
+            return false;
+    }
+    return true;
+}
+
+/* Brings the agents at and beneath a cgroup into line with the bindings. */
+static void link_layers(struct daemon *daemon, const char *cgroup)
+{
+    struct agent *agents = daemon->kernel.agents;
+
+    list_foreach(inner, &daemon->attached)
+        if (cgroup_contains(cgroup, inner->terms.cgroup))
+            agents[inner->index].parent = enclosing_agent(&daemon->kernel, inner->terms.cgroup);
+    list_foreach(inner, &daemon->attached)
+        if (cgroup_contains(cgroup, inner->terms.cgroup))
+            agents[inner->index].flags =
+                admits_runtimes(daemon, inner->index) ? AGENT_CONTAINERS : 0;
+}
+
+static void free_attachment(struct attachment **attachment)
+{
+    if (!*attachment)
+        return;
+    free((char *)(*attachment)->terms.name);
+    free((char *)(*attachment)->terms.cgroup);
+    policy_release((*attachment)->policy);
+    free(TAKE_PTR(*attachment));
+}
+
+static struct attachment *new_attachment(const struct terms *terms, struct loaded_policy *policy)
+{
+    CLEANUP(free_attachment) struct attachment *attachment = calloc(1, sizeof(*attachment));
+
+    if (!attachment)
+        return NULL;
+    attachment->terms = *terms;
+    attachment->terms.name = strdup(terms->name);
+    attachment->terms.cgroup = strdup(terms->cgroup);
+    attachment->policy = policy;
+    policy->users++;
+    return attachment->terms.name && attachment->terms.cgroup ? TAKE_PTR(attachment) : NULL;
+}
+
+/* The slot is complete before any process can be led to it. Returns its index. */
+static int bind_new_slot(struct daemon *daemon, const char *cgroup, u32 generation,
+                         struct error *error)
+{
+    struct kernel *kernel = &daemon->kernel;
+    int index = CANARY_INDEX + 1;
+
+    while (index < MAX_AGENTS && kernel->agents[index].generation)
+        index++;
+    if (index == MAX_AGENTS)
+        return fail(error, -ENOSPC,
+                    "over the limit of %d agents, with those that ended in the last %llu s",
+                    MAX_AGENTS - CANARY_INDEX - 1, RETIREMENT_NS / NSEC_PER_SEC);
+    kernel->agents[index] = (struct agent){.generation = generation,
+                                           .parent = enclosing_agent(kernel, cgroup),
+                                           .serial = kernel_next_number(kernel)};
+
+    const int r = bind_cgroup(kernel, cgroup, index);
+    if (r == 0)
+        return index;
+    kernel->agents[index].generation = 0;
+    return fail(error, r, "cannot bind %s in the kernel: %m", cgroup);
+}
+
+/* PRESENT takes NEXT's name and policy, and keeps the rest, since holds and clients point to it. */
+static void replace_terms(struct attachment *present, struct attachment *next)
+{
+    present->terms = TAKE(next->terms, present->terms);
+    present->policy = TAKE(next->policy, present->policy);
+}
+
+int attach(struct daemon *daemon, const struct terms *terms, struct loaded_policy *policy,
+           struct attachment **ret, struct error *error)
+{
+    CLEANUP(free_attachment) struct attachment *next = new_attachment(terms, policy);
+    const u32 bound = bound_agent(&daemon->kernel, terms->cgroup);
+    struct attachment *present = daemon->attachments[bound];
+
+    if (!next)
+        return fail(error, -ENOMEM, "cannot attach: %m");
+    if (present) {
+        const char *name = next->terms.name, *cgroup = next->terms.cgroup;
+
+        next->terms = present->terms;
+        next->terms.name = name;
+        next->terms.cgroup = cgroup;
+        next->terms.containers = terms->containers;
+    }
+
+    /* Saved first, so that a crash can only leave it more confined than the caller was told. */
+    const int r = store_save(daemon, next, error);
+    const int index = r < 0   ? r
+                      : bound ? (int)bound
+                              : bind_new_slot(daemon, terms->cgroup, policy->generation, error);
+    if (index < 0) {
+        if (r == 0)
+            store_remove(daemon, next);
+        return index;
+    }
+    __atomic_store_n(&daemon->kernel.agents[index].generation, policy->generation,
+                     __ATOMIC_SEQ_CST);
+    if (present) {
+        replace_terms(present, next);
+    } else {
+        present = daemon->attachments[index] = TAKE_PTR(next);
+        present->index = index;
+        present->serial = daemon->kernel.agents[index].serial;
+        TAILQ_INSERT_TAIL(&daemon->attached, present, link);
+    }
+    link_layers(daemon, present->terms.cgroup);
+    *ret = present;
+    return 0;
+}
+
+void detach(struct daemon *daemon, struct attachment *attachment)
+{
+    unbind_cgroup(&daemon->kernel, attachment->terms.cgroup);
+    TAILQ_REMOVE(&daemon->attached, attachment, link);
+    attachment->removed_ns = boot_ns();
+    attachment->runner = NULL;
+    link_layers(daemon, attachment->terms.cgroup);
+    store_remove(daemon, attachment);
+}
+
+void attachments_retire(struct daemon *daemon, u64 now_ns)
+{
+    for (u32 i = 0; i < MAX_AGENTS; i++) {
+        const struct attachment *attachment = daemon->attachments[i];
+
+        if (attachment && attachment->removed_ns &&
+            now_ns > attachment->removed_ns + RETIREMENT_NS) {
+            daemon->kernel.agents[i].generation = 0;
+            free_attachment(&daemon->attachments[i]);
+        }
+    }
+}

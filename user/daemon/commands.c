@@ -1,0 +1,369 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "daemon/commands.h"
+
+#include "base/proc.h"
+#include "base/socket.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "daemon/events.h"
+#include "daemon/holds.h"
+#include "daemon/processes.h"
+#include "daemon/records.h"
+#include "daemon/refusals.h"
+#include "daemon/runs.h"
+#include "daemon/store.h"
+#include "kernel/canary.h"
+#include "kernel/cgroup.h"
+#include "kernel/load.h"
+
+#include <sys/epoll.h>
+
+static void dispatch(struct client *client, json_t *request);
+
+static int reply(struct client *client, json_t *message)
+{
+    client_send(client, message);
+    return 0;
+}
+
+static int on_compiled(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    struct client *client = data;
+    json_auto_t *request = TAKE_PTR(client->waiting);
+    struct error error;
+    const int r = compilation_finish(client->daemon, client->compilation, 0, &error);
+
+    compilation_free(&client->compilation);
+    if (r < 0)
+        client_send_error(client, r, &error);
+    else
+        dispatch(client, request);
+    return 0;
+}
+
+/* If the policy is new, RET stays NULL, and the request is served again once it is compiled. */
+static int obtain_policy(struct client *client, json_t *request, struct loaded_policy **ret,
+                         struct error *error)
+{
+    const char *text = json_text(request, "policy");
+    const bool no_ask = json_flag(request, "no_ask");
+
+    if ((*ret = policy_find(client->daemon, text, no_ask)))
+        return canary_check(error);
+
+    int r = compilation_start(&client->compilation, text, no_ask, error);
+    if (r < 0)
+        return r;
+    r = sd_event_add_io(client->daemon->loop, &client->compilation->source,
+                        client->compilation->pidfd, EPOLLIN, on_compiled, client);
+    if (r < 0) {
+        compilation_free(&client->compilation);
+        return fail(error, r, "cannot wait for the policy compiler: %m");
+    }
+    client->waiting = json_incref(request);
+    return 0;
+}
+
+static void note_present_processes(struct daemon *daemon, const struct attachment *agent)
+{
+    auto_buf struct buf pids = {};
+
+    record_open_descriptors(daemon, agent);
+    cgroup_list_processes(agent->terms.cgroup, true, &pids);
+    buf_foreach(pid_t, pid, &pids)
+        processes_introduce(daemon, *pid);
+}
+
+static int do_attach(struct client *client, json_t *request, struct error *error)
+{
+    struct daemon *daemon = client->daemon;
+    const char *cgroup = json_text(request, "cgroup"), *name = json_text(request, "name");
+    struct attachment *agent = attachment_around(daemon, cgroup);
+    const struct loaded_policy *before =
+        agent && streq(agent->terms.cgroup, cgroup) ? agent->policy : NULL;
+    const struct terms terms = {.name = *name    ? name
+                                        : before ? agent->terms.name
+                                                 : json_text(request, "default_name"),
+                                .cgroup = cgroup,
+                                .containers = json_flag(request, "containers")};
+    struct loaded_policy *policy = NULL;
+
+    if (json_count(request, "anchor") != cgroups_root_id())
+        return fail(error, -EXDEV,
+                    "this process is in another cgroup namespace than the daemon; attach from the "
+                    "daemon's");
+
+    int r = check_terms(daemon, &terms, error) ?: obtain_policy(client, request, &policy, error);
+    if (r < 0 || !policy)
+        return r;
+    events_catch_up(daemon);
+    if ((r = attach(daemon, &terms, policy, &agent, error)) < 0)
+        return r;
+    record_attachment(daemon, agent, before ? "replaced" : "attached", &client->peer);
+    if (before != policy)
+        holds_reset(daemon, agent, "policy-changed");
+    if (!before)
+        note_present_processes(daemon, agent);
+    return reply(client, json_pack("{ss ss sb}", "name", agent->terms.name, "policy",
+                                   policy->digest, "replaced", before != NULL));
+}
+
+static int do_run(struct client *client, json_t *request, struct error *error)
+{
+    auto_buf struct buf cgroup = {};
+
+    buf_printf(&cgroup, RUN_SLICE "/%s.scope", json_text(request, "name"));
+
+    const struct terms terms = {.name = json_text(request, "name"),
+                                .cgroup = buf_text(&cgroup),
+                                .owner = client->peer.uid,
+                                .transient = true};
+    struct loaded_policy *policy = NULL;
+    struct attachment *agent = NULL;
+    int r = check_terms(client->daemon, &terms, error)
+                ?: obtain_policy(client, request, &policy, error);
+
+    if (r < 0 || !policy)
+        return r;
+    if ((r = run_make_cgroup(&terms, error)) < 0)
+        return r;
+    if ((r = attach(client->daemon, &terms, policy, &agent, error)) < 0) {
+        (void)cgroup_remove(terms.cgroup);
+        return r;
+    }
+    agent->runner = client;
+    record_attachment(client->daemon, agent, "attached", &client->peer);
+    return reply(client, json_object());
+}
+
+static int find_own_agent(struct client *client, const json_t *request, struct attachment **ret,
+                          struct error *error)
+{
+    *ret = attachment_named(client->daemon, json_text(request, "name"));
+    if (!*ret)
+        return fail(error, -EINVAL, "there is no agent named \"%s\"; \"agbpf status\" lists them",
+                    json_text(request, "name"));
+    if (!peer_owns(&client->peer, (*ret)->terms.owner))
+        return fail(error, -EPERM, "the agent %s is someone else's, so this needs root",
+                    (*ret)->terms.name);
+    return 0;
+}
+
+static int do_enter(struct client *client, json_t *request, struct error *error)
+{
+    struct attachment *agent;
+    const int r = find_own_agent(client, request, &agent, error)
+                      ?: run_enrol(client->daemon, agent, &client->peer, error);
+
+    client->leaving = true;
+    return r ?: reply(client, json_object());
+}
+
+/* The command has ended. Its agent may be gone already, and the name taken by another. */
+static int do_finish(struct client *client, json_t *request, struct error *error)
+{
+    struct attachment *agent;
+
+    if (find_own_agent(client, request, &agent, error) < 0 || !agent->terms.transient ||
+        (agent->runner != client && (u64)agent->terms.leader != json_count(request, "leader")))
+        return reply(client, json_object());
+    agent->runner = client;
+    run_end(client->daemon, agent);
+    return 0;
+}
+
+static void release_agent(struct client *client, struct attachment *agent)
+{
+    detach(client->daemon, agent);
+    events_catch_up(client->daemon);
+    holds_reset(client->daemon, agent, "detached");
+    record_agent(client->daemon, agent, "detached", &client->peer);
+}
+
+static int do_detach(struct client *client, json_t *request, struct error *error)
+{
+    struct attachment *agent;
+    const int r = find_own_agent(client, request, &agent, error);
+
+    if (r < 0)
+        return r;
+    release_agent(client, agent);
+    return reply(client, json_object());
+}
+
+static int do_unload(struct client *client, json_t *request, struct error *error)
+{
+    struct daemon *daemon = client->daemon;
+
+    while (!TAILQ_EMPTY(&daemon->attached))
+        release_agent(client, TAILQ_FIRST(&daemon->attached));
+
+    const int r = remove_pins(error);
+    if (r < 0)
+        return r;
+    store_remove_all(daemon->store);
+    (void)cgroup_remove(CANARY_CGROUP);
+    (void)cgroup_remove(RUN_SLICE);
+    record_daemon(daemon, "unloaded", NULL);
+    daemon->stopping = true;
+    return reply(client, json_object());
+}
+
+static json_t *agent_to_json(const struct daemon *daemon, const struct attachment *agent)
+{
+    const struct attachment *parent = attachment_parent(daemon, agent);
+    const struct loaded_policy *policy = agent->policy;
+
+    return json_pack("{ss so ss ss ss sI ss* sI sI}", "name", agent->terms.name, "cgroup",
+                     json_lossless(agent->terms.cgroup), "policy", policy->digest, "policy_name",
+                     json_text(policy->facts, "name"), "mode",
+                     !policy->text                        ? "unknown"
+                     : policy->header.flags & TABLE_AUDIT ? "audit"
+                                                          : "enforce",
+                     "owner", (json_int_t)agent->terms.owner, "parent",
+                     parent ? parent->terms.name : NULL, "waiting",
+                     (json_int_t)holds_count(daemon, agent), "refused", (json_int_t)agent->refused);
+}
+
+static int do_status(struct client *client, json_t *request, struct error *error)
+{
+    struct daemon *daemon = client->daemon;
+    const bool enforcing = canary_check(error) == 0;
+    json_t *agents = json_array();
+
+    events_catch_up(daemon);
+    if (enforcing && daemon->log.failure)
+        error_format(error, daemon->log.failure, "the log cannot be written: %m");
+    list_foreach(agent, &daemon->attached)
+        if (client->peer.approves || peer_sees(&client->peer, agent->terms.owner))
+            (void)json_array_append_new(agents, agent_to_json(daemon, agent));
+    return reply(client,
+                 json_pack("{sb so* s{si ss} so}", "enforcing", enforcing, "problem",
+                           !enforcing || daemon->log.failure ? json_lossless(error->text) : NULL,
+                           "daemon", "pid", getpid(), "version", AGBPF_VERSION, "agents", agents));
+}
+
+static int do_approvals(struct client *client, json_t *request, struct error *error)
+{
+    (void)events_poll(client->daemon);
+    client->watches = json_flag(request, "watch");
+    return reply(client,
+                 json_pack("{so}", "waiting", holds_to_json(client->daemon, &client->peer)));
+}
+
+static int do_answer(struct client *client, json_t *request, struct error *error)
+{
+    const char *duration = json_text(request, "for");
+    struct reply answer = {json_count(request, "id"), json_flag(request, "allow"), FOR_ONCE,
+                           duration};
+
+    if (streq(duration, "agent"))
+        answer.duration_ns = FOR_AGENT;
+    else if (!streq(duration, "once") && parse_duration(duration, &answer.duration_ns) < 0)
+        return fail(error, -EINVAL,
+                    "--for takes once, agent or a duration such as 10m, and not \"%s\"", duration);
+    return holds_answer(client->daemon, &client->peer, &answer, error)
+               ?: reply(client, json_object());
+}
+
+/* The log is complete up to `seq` when the reply arrives. */
+static int do_sync(struct client *client, json_t *request, struct error *error)
+{
+    events_catch_up(client->daemon);
+    return reply(client, json_pack("{sI}", "seq", (json_int_t)client->daemon->log.next.seq - 1));
+}
+
+static int do_tail(struct client *client, json_t *request, struct error *error)
+{
+    (void)do_sync(client, request, error);
+    client->daemon->readers += !TAKE(client->reads, true);
+    return 0;
+}
+
+static struct attachment *agent_of_peer(const struct client *client)
+{
+    auto_free char *cgroup = cgroup_of(client->peer.pid);
+
+    return cgroup ? attachment_around(client->daemon, cgroup) : NULL;
+}
+
+static int do_why(struct client *client, struct error *error)
+{
+    const struct attachment *agent = agent_of_peer(client);
+
+    if (pidfd_has_exited(client->peer.pidfd) ||
+        (!agent && !client->peer.runs && !client->peer.audits))
+        return fail(error, -EPERM,
+                    "outside an agent this needs root, or the group agbpf or agbpf-audit");
+    events_catch_up(client->daemon);
+    return reply(client, json_pack("{so}", "refusals",
+                                   refusals_to_json(client->daemon, agent, &client->peer)));
+}
+
+enum needs {
+    NEEDS_ANY_GROUP,
+    NEEDS_RUNNER,
+    NEEDS_ROOT
+};
+
+static const struct {
+    const char *name;
+    int (*serve)(struct client *client, json_t *request, struct error *error);
+    enum needs needs;
+} commands[] = {
+    {"attach", do_attach, NEEDS_ROOT},      {"unload", do_unload, NEEDS_ROOT},
+    {"run", do_run, NEEDS_RUNNER},          {"enter", do_enter, NEEDS_RUNNER},
+    {"finish", do_finish, NEEDS_RUNNER},    {"detach", do_detach, NEEDS_RUNNER},
+    {"status", do_status, NEEDS_ANY_GROUP}, {"approvals", do_approvals, NEEDS_ANY_GROUP},
+    {"answer", do_answer, NEEDS_ANY_GROUP}, {"sync", do_sync, NEEDS_ANY_GROUP},
+    {"tail", do_tail, NEEDS_ANY_GROUP},
+};
+
+static int serve(struct client *client, json_t *request, struct error *error)
+{
+    const char *name = json_text(request, "do");
+
+    /* The kernel refuses an agent's connect, but this one may be from before its attach. Once its
+     * process is gone, nobody can tell where whoever still holds the socket is. */
+    if (agent_of_peer(client) || pidfd_has_exited(client->peer.pidfd))
+        return fail(error, -EPERM, "a process inside an agent cannot control agbpf");
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (!streq(commands[i].name, name))
+            continue;
+        if (commands[i].needs == NEEDS_ROOT && client->peer.uid != 0)
+            return fail(error, -EPERM, "%s needs root; use sudo", name);
+        if (commands[i].needs == NEEDS_RUNNER && !client->peer.runs)
+            return fail(error, -EPERM, "%s needs root or the group agbpf", name);
+        return commands[i].serve(client, request, error);
+    }
+    return fail(error, -EPROTO,
+                "the daemon, of version " AGBPF_VERSION ", does not understand this request");
+}
+
+static void dispatch(struct client *client, json_t *request)
+{
+    struct error error;
+    const int r = serve(client, request, &error);
+
+    if (r < 0)
+        client_send_error(client, r, &error);
+}
+
+void serve_request(struct client *client, const char *line)
+{
+    struct error error;
+
+    if (!client->public) {
+        json_auto_t *request = json_loads(line, JSON_REJECT_DUPLICATES, NULL);
+
+        dispatch(client, request);
+        return;
+    }
+
+    /* What an agent sends is compared, and never parsed. */
+    const int r = streq(line, WHY_REQUEST) ? do_why(client, &error)
+                                           : fail(&error, -EPERM, "this socket offers only why");
+    if (r < 0)
+        client_send_error(client, r, &error);
+    client->leaving = true;
+}

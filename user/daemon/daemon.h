@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The daemon's state. Verdicts need none of it: it compiles, records and asks. */
+#pragma once
+
+#include "audit/log.h"
+#include "kernel/ring.h"
+
+#include <sys/queue.h>
+#include <systemd/sd-event.h>
+
+/* The body may remove ITEM, but no other. */
+#define list_foreach(item, head)                                           \
+    for (__typeof__(*TAILQ_FIRST(head)) *item = TAILQ_FIRST(head), *next_; \
+         (item) && (next_ = TAILQ_NEXT(item, link), true); (item) = next_)
+
+/* How long a table or an agent's slot outlives its last use. A decision that is still running
+ * after that is refused with floor:fault. */
+#define RETIREMENT_NS (10 * NSEC_PER_SEC)
+
+struct daemon {
+    sd_event *loop;
+    sd_event_source *poll;
+    struct kernel kernel;
+    struct ring ring;
+    struct log log;
+    s64 wall_offset_ns;
+    int store;                                  /* the folder of saved attachments */
+    struct attachment *attachments[MAX_AGENTS]; /* by the kernel's index */
+    struct loaded_policy *policies[MAX_TABLES]; /* likewise */
+    TAILQ_HEAD(, attachment) attached;          /* those that are in force */
+    TAILQ_HEAD(, client) clients;
+    TAILQ_HEAD(, hold) holds;
+    TAILQ_HEAD(, refusal) refusals; /* oldest first */
+    TAILQ_HEAD(, doubt) doubts;
+    void *processes; /* a tsearch() tree */
+    size_t readers;
+    bool answers_outstanding;
+    bool stopping;
+};
+
+/* Runs until SIGTERM, SIGINT or `unload`, and calls READY once its sockets listen. Fails with
+ * -EALREADY if another daemon runs. */
+int daemon_run(void (*ready)(void), struct error *error);
+
+/* Tells the kernel that someone is there to ask. Long work must call this. */
+void daemon_beat(struct daemon *daemon);
+/* Has the ring and ending agents looked at again within moments. */
+void daemon_poll_soon(struct daemon *daemon);
+
+/* Removes pins and saved attachments that no daemon can adopt. */
+int daemon_remove_remains(struct error *error);
+
+static inline void release_source(sd_event_source **source)
+{
+    *source = sd_event_source_disable_unref(*source);
+}

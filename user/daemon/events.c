@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "daemon/events.h"
+
+#include "base/floor.h"
+#include "base/time.h"
+#include "daemon/holds.h"
+#include "daemon/processes.h"
+#include "daemon/records.h"
+#include "daemon/refusals.h"
+#include "policy/model.h"
+
+#define BATCH_EVENTS 512
+#define DOUBT_NS (NSEC_PER_SEC / 10)
+
+/* A refusal that may yet turn out to have had no effect; see EVENT_IF_ABSENT. */
+struct doubt {
+    TAILQ_ENTRY(doubt) link;
+    struct event event; /* and its text */
+};
+
+/* Layers may share a table. The outermost of them is the one whose ask counts. */
+static const struct attachment *deciding_layer(const struct daemon *daemon,
+                                               const struct attachment *agent,
+                                               const struct event *event)
+{
+    const struct attachment *found = NULL;
+
+    for (const struct attachment *layer = agent; layer; layer = attachment_parent(daemon, layer))
+        if (layer->policy->generation == event->generation &&
+            (!found || event->verdict == VERDICT_ASK))
+            found = layer;
+    return found ?: agent;
+}
+
+static void name_rule(struct call *call, const struct event *event)
+{
+    const json_t *rule = policy_rule(call->policy, event->rule);
+
+    call->decision.quiet = (event->flags & EVENT_PROBE) || json_flag(rule, "quiet");
+    if (ruling_is_floor(event->rule)) {
+        call->decision.rule = floor_name(RULE_NUMBER(event->rule));
+        call->message = floor_explanation(RULE_NUMBER(event->rule));
+    } else {
+        call->decision.rule = event->rule == RULE_DEFAULT ? "default"
+                              : rule                      ? json_text(rule, "name")
+                                                          : "unknown";
+        call->message = json_string_value(json_object_get(rule, "message"));
+    }
+}
+
+static void record_call(struct daemon *daemon, const struct event *event)
+{
+    /* Kept between calls, to spare each record its allocations. */
+    static struct buf target, process;
+    struct call call = {.agent = daemon->attachments[event->agent % MAX_AGENTS],
+                        .policy = policy_of_generation(daemon, event->generation)};
+
+    target = (struct buf){target.data, 0, target.capacity, false};
+    process = (struct buf){process.data, 0, process.capacity, false};
+    put_target(&target, event);
+    call.program = event->pid ? put_process(daemon, &process, event) : NULL;
+    call.layer = deciding_layer(daemon, call.agent, event);
+    call.decision = (struct decision){
+        .event = event,
+        .op = op_names[event->op < OP_COUNT ? event->op : OP_SYSTEM],
+        .verdict = verdict_names[event->verdict < VERDICT_COUNT ? event->verdict : VERDICT_DENY],
+        .agent = call.agent ? call.agent->terms.name : "unknown",
+        .layer = call.layer != call.agent ? call.layer->terms.name : NULL,
+        .policy = call.policy ? call.policy->digest : "",
+        .process = process.size && !process.failed ? buf_text(&process) : NULL,
+        .target = &target,
+    };
+    name_rule(&call, event);
+
+    const u64 seq = daemon->log.next.seq;
+    struct buf *out = record_begin(daemon, "decision", event->time_ns);
+    put_decision(out, &call.decision);
+    out->failed |= target.failed;
+    record_end(daemon, call.agent, event->count);
+
+    if ((event->flags & EVENT_HELD) && daemon->log.next.seq == seq)
+        call.agent = NULL; /* with no record it has no id, so it is denied */
+    if (event->flags & EVENT_HELD)
+        holds_add(daemon, &call, seq);
+    else if (event->verdict != VERDICT_ALLOW && call.agent)
+        refusals_add(daemon, &call);
+}
+
+static void end_doubt(struct daemon *daemon, struct doubt *doubt, bool stands)
+{
+    TAILQ_REMOVE(&daemon->doubts, doubt, link);
+    if (stands)
+        record_call(daemon, &doubt->event);
+    free(doubt);
+}
+
+static void settle_doubts_by(struct daemon *daemon, const struct event *next)
+{
+    list_foreach(doubt, &daemon->doubts) {
+        const struct event *event = &doubt->event;
+
+        if (event->tid == next->tid || (event->pid == next->pid && next->type == EVENT_EXIT))
+            end_doubt(daemon, doubt,
+                      !(next->flags & EVENT_FOUND) || next->text_size != event->text_size ||
+                          memcmp(event_text(next), event_text(event), event->text_size) != 0);
+    }
+}
+
+static void settle_doubts_before(struct daemon *daemon, u64 time_ns)
+{
+    list_foreach(doubt, &daemon->doubts)
+        if (doubt->event.time_ns < time_ns)
+            end_doubt(daemon, doubt, true);
+}
+
+static bool put_in_doubt(struct daemon *daemon, const struct event *event)
+{
+    struct doubt *doubt = malloc(sizeof(*doubt) + event->text_size);
+
+    if (!doubt)
+        return false;
+    memcpy((char *)doubt + offsetof(struct doubt, event), event, sizeof(*event) + event->text_size);
+    TAILQ_INSERT_TAIL(&daemon->doubts, doubt, link);
+    return true;
+}
+
+static void handle_event(void *data, const struct event *event)
+{
+    struct daemon *daemon = data;
+
+    settle_doubts_by(daemon, event);
+    if (event->type == EVENT_EXISTED) {
+        holds_withdraw_thread(daemon, event);
+        return;
+    }
+    if (event->type == EVENT_DECISION &&
+        !((event->flags & EVENT_HELD) && holds_join(daemon, event)) &&
+        !((event->flags & EVENT_IF_ABSENT) && event->verdict == VERDICT_DENY &&
+          put_in_doubt(daemon, event)))
+        record_call(daemon, event);
+    if (event->type != EVENT_DECISION || (event->flags & EVENT_RUNS))
+        processes_update(daemon, event);
+}
+
+int events_open(struct daemon *daemon, struct error *error)
+{
+    const int r = ring_open(&daemon->ring, &daemon->kernel, handle_event, daemon);
+
+    return r < 0 ? fail(error, r, "cannot map the kernel's event ring: %m") : 0;
+}
+
+enum activity events_poll(struct daemon *daemon)
+{
+    const size_t count = ring_drain(&daemon->ring, BATCH_EVENTS);
+
+    if (count == BATCH_EVENTS)
+        return RING_BACKLOG;
+    settle_doubts_before(daemon, boot_ns() - DOUBT_NS);
+    return count || !TAILQ_EMPTY(&daemon->doubts) ? RING_ACTIVE : RING_IDLE;
+}
+
+/* All that the ring held when this began is at most a ringful, however fast more arrives. */
+void events_catch_up(struct daemon *daemon)
+{
+    for (size_t taken = 0; taken < RING_BYTES / sizeof(struct event) &&
+                           ring_drain(&daemon->ring, BATCH_EVENTS) == BATCH_EVENTS;
+         taken += BATCH_EVENTS) {
+        (void)log_flush(&daemon->log, false);
+        daemon_beat(daemon);
+    }
+    settle_doubts_before(daemon, ~0ULL);
+    events_collect_counts(daemon);
+}
+
+static void collect_probes(struct daemon *daemon, u32 index)
+{
+    struct agent *agent = &daemon->kernel.agents[index];
+
+    for (struct probe *probe = agent->probes; probe < agent->probes + PROBE_SLOTS; probe++) {
+        const struct event event = {
+            .time_ns = probe->sent_ns,
+            .detail = probe->detail,
+            .agent = index,
+            .generation = agent->generation,
+            .count = probe->count ? __atomic_exchange_n(&probe->count, 0, __ATOMIC_SEQ_CST) : 0,
+            .rule = RULE_FLOOR(probe->floor),
+            .flags = EVENT_PROBE,
+            .call = probe->call,
+            .op = OP_SYSTEM,
+            .verdict = VERDICT_DENY};
+
+        if (event.count)
+            record_call(daemon, &event);
+    }
+}
+
+void events_collect_counts(struct daemon *daemon)
+{
+    for (u32 i = 0; i < MAX_AGENTS; i++) {
+        if (!daemon->attachments[i])
+            continue;
+        record_gap(daemon, daemon->attachments[i], "ring-full",
+                   __atomic_exchange_n(&daemon->kernel.agents[i].lost, 0, __ATOMIC_SEQ_CST));
+        collect_probes(daemon, i);
+    }
+    if (!daemon->log.failure)
+        record_gap(daemon, NULL, "log-unwritable", TAKE(daemon->log.dropped, 0));
+    /* These would not have been records, so they are no gap; later ones may say `inferred`. */
+    if (__atomic_exchange_n(&daemon->kernel.control->lost_lineage, 0, __ATOMIC_SEQ_CST))
+        record_daemon(daemon, "lineage-lost", "ring-full");
+}

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: Apache-2.0
+/* From the kernel's events to records, refusals and holds. */
+#pragma once
+
+#include "daemon/attachments.h"
+
+int events_open(struct daemon *daemon, struct error *error);
+
+enum activity {
+    RING_IDLE,
+    RING_ACTIVE,
+    RING_BACKLOG
+};
+
+/* Takes one batch from the ring, so that a flood cannot keep clients waiting. */
+enum activity events_poll(struct daemon *daemon);
+/* Records all that has happened so far, so that a reply can rely on it. */
+void events_catch_up(struct daemon *daemon);
+/* Records what the kernel only counted: losses, and repeated probes. */
+void events_collect_counts(struct daemon *daemon);

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "daemon/freezer.h"
+
+#include "base/file.h"
+#include "base/proc.h"
+#include "base/text.h"
+#include "kernel/cgroup.h"
+
+#include <signal.h>
+
+#define FREEZER_PREFIX "/agbpf-hold-"
+#define MOVE_ATTEMPTS 8
+
+/* A thread may have forked before it froze, so everyone who is there moves back. */
+static void release(const char *freezer)
+{
+    auto_free char *home = strndup(freezer, strrchr(freezer, '/') - freezer);
+    auto_close int parent = home ? cgroup_open(home) : -ENOMEM, frozen = cgroup_open(freezer);
+
+    for (int i = 0; i < MOVE_ATTEMPTS && parent >= 0 && frozen >= 0; i++) {
+        auto_buf struct buf pids = {};
+
+        cgroup_list_processes(freezer, true, &pids);
+        buf_foreach(pid_t, pid, &pids)
+            (void)cgroup_enter(parent, *pid);
+        if (cgroup_remove(freezer) == 0)
+            return;
+    }
+    (void)write_text_at(frozen, "cgroup.freeze", "0");
+}
+
+static int move_in(const char *freezer, pid_t pid, int pidfd)
+{
+    auto_close int frozen = cgroup_make(freezer);
+    int r = frozen < 0 ? frozen : write_text_at(frozen, "cgroup.freeze", "1");
+
+    /* cgroup.procs takes a number, which is this process's only while it lives. */
+    if (r == 0)
+        r = pidfd_has_exited(pidfd) ? -ESRCH : cgroup_enter(frozen, pid);
+    if (r == 0 && pidfd_has_exited(pidfd))
+        r = -ESRCH;
+    if (r < 0 && frozen >= 0)
+        release(freezer);
+    return r;
+}
+
+char *freeze_process(pid_t pid, int pidfd)
+{
+    auto_free char *home = cgroup_of(pid);
+    auto_buf struct buf name = {}, freezer = {};
+
+    buf_printf(&name, FREEZER_PREFIX "%d", pid);
+    if (home && ends_with(home, buf_text(&name)))
+        return TAKE_PTR(home);
+    buf_printf(&freezer, "%s%s", home ?: "", buf_text(&name));
+
+    auto_free char *path =
+        home && !name.failed && !freezer.failed ? strdup(buf_text(&freezer)) : NULL;
+    if (path && move_in(path, pid, pidfd) == 0)
+        return TAKE_PTR(path);
+    (void)signal_pidfd(pidfd, SIGSTOP);
+    return NULL;
+}
+
+void thaw_process(const char *freezer, int pidfd)
+{
+    if (freezer)
+        release(freezer);
+    else
+        (void)signal_pidfd(pidfd, SIGCONT);
+}
+
+static void release_if_freezer(const char *path, void *unused)
+{
+    if (after_prefix(strrchr(path, '/'), FREEZER_PREFIX))
+        release(path);
+}
+
+void thaw_all(const char *cgroup)
+{
+    cgroup_walk(cgroup, release_if_freezer, NULL);
+}

@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Keeping a process still while it waits. This only saves it from spinning: the kernel checks for
+ * an answer each time, so a process that is woken early gains nothing. */
+#pragma once
+
+#include "base/cleanup.h"
+
+/* Moves it into a frozen child of its cgroup, which a shell does not notice, and returns that path.
+ * Where none can be made it is stopped with SIGSTOP, and the result is NULL. */
+char *freeze_process(pid_t pid, int pidfd);
+void thaw_process(const char *freezer, int pidfd);
+/* For what an earlier daemon left frozen at or beneath CGROUP. */
+void thaw_all(const char *cgroup);

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Calls that wait for a person. */
+#pragma once
+
+#include "daemon/call.h"
+#include "daemon/peer.h"
+
+#define FOR_ONCE 0ULL
+#define FOR_AGENT (~0ULL)
+
+struct reply {
+    u64 id;
+    bool allow;
+    u64 duration_ns; /* or one of the above */
+    const char *duration_text;
+};
+
+/* Is this one more thread making a call that is held already? It then waits with the others. */
+bool holds_join(struct daemon *daemon, const struct event *event);
+/* ID is the `seq` of the call's record. */
+void holds_add(struct daemon *daemon, const struct call *call, u64 id);
+/* The thread's call went ahead after all; see EVENT_IF_ABSENT. */
+void holds_withdraw_thread(struct daemon *daemon, const struct event *event);
+
+int holds_answer(struct daemon *daemon, const struct peer *peer, const struct reply *reply,
+                 struct error *error);
+json_t *holds_to_json(const struct daemon *daemon, const struct peer *peer);
+size_t holds_count(const struct daemon *daemon, const struct attachment *agent);
+
+/* Lets the calls at and beneath AGENT be judged afresh, and voids the answers that they have. */
+void holds_reset(struct daemon *daemon, const struct attachment *agent, const char *reason);
+void holds_deny_all(struct daemon *daemon, const char *reason);
+/* Denies and thaws what an earlier daemon left waiting. */
+void holds_clear_inherited(struct daemon *daemon);
+/* Removes the answers that nobody collected. */
+void holds_sweep(struct daemon *daemon);

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "daemon/peer.h"
+
+#include "base/proc.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <sys/socket.h>
+
+gid_t group_id(const char *name)
+{
+    const struct group *group = getgrnam(name);
+
+    return group ? group->gr_gid : (gid_t)-1;
+}
+
+/* By the groups that it had when it connected. */
+static bool is_member(int socket, gid_t primary, const char *name)
+{
+    const gid_t wanted = group_id(name);
+    socklen_t size = 0;
+
+    if (wanted == (gid_t)-1 || primary == wanted)
+        return primary == wanted;
+    (void)getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
+
+    auto_free gid_t *groups = size ? malloc(size) : NULL;
+    if (!groups || getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
+        return false;
+    for (size_t i = 0; i < size / sizeof(*groups); i++)
+        if (groups[i] == wanted)
+            return true;
+    return false;
+}
+
+int peer_identify(struct peer *ret, int socket)
+{
+    struct ucred credentials;
+    socklen_t size = sizeof(credentials);
+
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size) < 0)
+        return negative_errno();
+
+    const int pidfd = open_pidfd(credentials.pid);
+    const bool root = credentials.uid == 0;
+    if (pidfd < 0)
+        return pidfd;
+    *ret = (struct peer){
+        .pid = credentials.pid,
+        .uid = credentials.uid,
+        .pidfd = pidfd,
+        .runs = root || is_member(socket, credentials.gid, "agbpf"),
+        .audits = root || is_member(socket, credentials.gid, AUDIT_GROUP),
+        .approves = root || is_member(socket, credentials.gid, "agbpf-approve"),
+    };
+    return 0;
+}
+
+json_t *peer_to_json(const struct peer *peer)
+{
+    const struct passwd *user = getpwuid(peer->uid);
+    auto_buf struct buf login = {};
+
+    /* Under sudo the login uid still names the person. */
+    (void)read_proc_file(peer->pid, "loginuid", &login);
+
+    const uid_t login_uid = login.size ? strtoul(buf_text(&login), NULL, 10) : (uid_t)-1;
+    return json_pack("{sI so* si so*}", "uid", (json_int_t)peer->uid, "name",
+                     user ? json_lossless(user->pw_name) : NULL, "pid", peer->pid, "login_uid",
+                     login_uid == (uid_t)-1 ? NULL : json_integer(login_uid));
+}

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Who each process is, from the kernel's fork, exec and exit events. Where those are missing, as
+ * for a process from before its attach, /proc is asked and the record says `inferred`. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+/* For every event that is not a decision, and after one that has EVENT_RUNS. */
+void processes_update(struct daemon *daemon, const struct event *event);
+/* Looks at a process now, before its first event can outdate what /proc says. */
+void processes_introduce(struct daemon *daemon, pid_t pid);
+/* Puts a record's `process`. Returns the program's path, valid until the next update; or NULL. */
+const char *put_process(struct daemon *daemon, struct buf *out, const struct event *event);
+/* Forgets those whose exit was never seen. */
+void processes_sweep(struct daemon *daemon);

@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Writing records, and passing them to readers. */
+#pragma once
+
+#include "daemon/attachments.h"
+#include "daemon/peer.h"
+
+struct buf *record_begin(struct daemon *daemon, const char *type, u64 boot_time_ns);
+/* ATTACHMENT is whom it is about, or NULL. */
+void record_end(struct daemon *daemon, const struct attachment *attachment, u64 events);
+/* A record with these members, which it releases. */
+void record_json(struct daemon *daemon, const char *type, const struct attachment *attachment,
+                 json_t *members);
+
+void record_daemon(struct daemon *daemon, const char *event, const char *reason);
+void record_gap(struct daemon *daemon, const struct attachment *attachment, const char *reason,
+                u64 count);
+/* BY is who asked, or NULL. */
+void record_agent(struct daemon *daemon, const struct attachment *attachment, const char *event,
+                  const struct peer *by);
+/* That, after the whole of its policy. */
+void record_attachment(struct daemon *daemon, const struct attachment *attachment,
+                       const char *event, const struct peer *by);
+/* What the agent's processes had open before any rule applied. */
+void record_open_descriptors(struct daemon *daemon, const struct attachment *attachment);

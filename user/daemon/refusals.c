@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "daemon/refusals.h"
+
+#include "base/text.h"
+#include "base/time.h"
+#include "policy/fix.h"
+
+/* Those of one agent, operation, target and rule. */
+struct refusal {
+    TAILQ_ENTRY(refusal) link;
+    u32 serial;
+    u32 generation;
+    u16 rule;
+    u8 op;
+    uid_t owner;
+    u64 count;
+    u64 last_ns;
+    json_t *description;
+    char target[];
+};
+
+static json_t *describe(const struct call *call, const char *target)
+{
+    const struct event *event = call->decision.event;
+    json_t *description = call_to_json(call);
+    auto_buf struct buf fix = {};
+
+    if (!ruling_is_floor(event->rule) && call->policy && call->policy->text &&
+        event->op < OP_SYSTEM) {
+        put_fix(&fix,
+                &(struct refused_call){event->op, target,
+                                       event->rule == RULE_DEFAULT ? NULL : call->decision.rule,
+                                       default_may_refuse(&call->policy->header, event->op)});
+        (void)json_object_set_new(description, "fix", json_string(buf_text(&fix)));
+    }
+    return description;
+}
+
+static void drop(struct daemon *daemon, struct refusal *refusal)
+{
+    TAILQ_REMOVE(&daemon->refusals, refusal, link);
+    json_decref(refusal->description);
+    free(refusal);
+}
+
+/* Takes the group out of the list, or makes room for a new one. No agent can crowd another out. */
+static struct refusal *take_group(struct daemon *daemon, const struct call *call,
+                                  const char *target)
+{
+    const struct event *event = call->decision.event;
+    struct refusal *oldest = NULL;
+    size_t all = 0, own = 0;
+
+    list_foreach(refusal, &daemon->refusals) {
+        all++;
+        if (refusal->serial != call->agent->serial)
+            continue;
+        if (!own++)
+            oldest = refusal;
+        if (refusal->rule == event->rule && refusal->op == event->op &&
+            refusal->generation == event->generation && streq(refusal->target, target)) {
+            TAILQ_REMOVE(&daemon->refusals, refusal, link);
+            return refusal;
+        }
+    }
+    if (own == MAX_REFUSALS_PER_AGENT || all == MAX_REFUSALS)
+        drop(daemon, own == MAX_REFUSALS_PER_AGENT ? oldest : TAILQ_FIRST(&daemon->refusals));
+    return NULL;
+}
+
+void refusals_add(struct daemon *daemon, const struct call *call)
+{
+    const struct event *event = call->decision.event;
+    const char *target = buf_text(call->decision.target);
+    struct refusal *refusal = take_group(daemon, call, target);
+
+    if (!call->decision.quiet)
+        call->agent->refused += event->count;
+    if (!refusal && (refusal = malloc(sizeof(*refusal) + strlen(target) + 1))) {
+        *refusal = (struct refusal){.serial = call->agent->serial,
+                                    .generation = event->generation,
+                                    .rule = event->rule,
+                                    .op = event->op,
+                                    .owner = call->agent->terms.owner,
+                                    .description = describe(call, target)};
+        memcpy(refusal->target, target, strlen(target) + 1);
+    }
+    if (!refusal)
+        return;
+    refusal->count += event->count;
+    refusal->last_ns = event->time_ns;
+    TAILQ_INSERT_TAIL(&daemon->refusals, refusal, link);
+}
+
+json_t *refusals_to_json(const struct daemon *daemon, const struct attachment *agent,
+                         const struct peer *peer)
+{
+    json_t *list = json_array();
+
+    list_foreach(refusal, &daemon->refusals) {
+        auto_buf struct buf time = {};
+
+        if (agent ? refusal->serial != agent->serial : !peer_sees(peer, refusal->owner))
+            continue;
+        put_time(&time, refusal->last_ns + daemon->wall_offset_ns);
+        (void)json_object_set_new(refusal->description, "time", json_string(buf_text(&time)));
+        (void)json_object_set_new(refusal->description, "count",
+                                  json_integer((json_int_t)refusal->count));
+        (void)json_array_append(list, refusal->description);
+    }
+    return list;
+}

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "daemon/runs.h"
+
+#include "base/file.h"
+#include "base/proc.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "daemon/events.h"
+#include "daemon/holds.h"
+#include "daemon/processes.h"
+#include "daemon/records.h"
+#include "daemon/refusals.h"
+#include "daemon/store.h"
+#include "kernel/cgroup.h"
+
+/* After this the runner waits no longer for what cannot be killed. That stays confined. */
+#define PATIENCE_NS (10 * NSEC_PER_SEC)
+
+int run_make_cgroup(const struct terms *terms, struct error *error)
+{
+    auto_close int slice = cgroup_make(RUN_SLICE);
+
+    if (cgroup_remove(terms->cgroup) == -EBUSY)
+        return fail(error, -EINVAL, "the cgroup %s still has processes; choose another --name",
+                    terms->cgroup);
+
+    auto_close int cgroup = slice < 0 ? slice : cgroup_make(terms->cgroup);
+    return cgroup < 0 ? fail(error, cgroup, "cannot make the cgroup %s: %m", terms->cgroup) : 0;
+}
+
+/* A policy of their own making must not let a user disturb a set-user-ID program. */
+static bool stays_unprivileged(const struct peer *peer)
+{
+    auto_buf struct buf status = {}, uids = {};
+
+    (void)read_proc_file(peer->pid, "status", &status);
+    buf_printf(&uids, "%u\t%u\t%u\t%u\n", peer->uid, peer->uid, peer->uid, peer->uid);
+
+    const char *text = buf_text(&status);
+    return !uids.failed && after_prefix(status_field(text, "Uid:"), buf_text(&uids)) &&
+           after_prefix(status_field(text, "NoNewPrivs:"), "1\n") &&
+           after_prefix(status_field(text, "Threads:"), "1\n");
+}
+
+int run_enrol(struct daemon *daemon, struct attachment *agent, const struct peer *peer,
+              struct error *error)
+{
+    auto_close int cgroup = cgroup_open(agent->terms.cgroup);
+
+    if (!agent->terms.transient || agent->terms.leader || agent->ending_since_ns ||
+        peer->uid != agent->terms.owner)
+        return fail(error, -EPERM, "the agent %s is not waiting for a command of yours",
+                    agent->terms.name);
+    if (peer->uid != 0 && !stays_unprivileged(peer))
+        return fail(error, -EPERM, "only root can run a command that may gain privileges");
+    agent->terms.leader = peer->pid;
+    agent->terms.leader_start_ticks = process_start_ticks(peer->pid);
+    processes_introduce(daemon, peer->pid);
+
+    int r = store_save(daemon, agent, error);
+    if (r < 0)
+        return r;
+    r = cgroup < 0                      ? cgroup
+        : pidfd_has_exited(peer->pidfd) ? -ESRCH
+                                        : cgroup_enter(cgroup, peer->pid);
+    return r < 0 ? fail(error, r, "cannot move the command into %s: %m", agent->terms.cgroup) : 0;
+}
+
+static void send_summary(struct daemon *daemon, struct attachment *agent, bool survivors)
+{
+    if (agent->runner)
+        client_send(TAKE_PTR(agent->runner),
+                    json_pack("{so sI sb}", "refusals", refusals_to_json(daemon, agent, NULL),
+                              "refused", (json_int_t)agent->refused, "survivors", survivors));
+}
+
+/* Returns whether it is gone. */
+static bool try_ending(struct daemon *daemon, struct attachment *agent)
+{
+    auto_close int cgroup = cgroup_open(agent->terms.cgroup);
+
+    if (cgroup >= 0 && cgroup_is_populated(cgroup))
+        (void)write_text_at(cgroup, "cgroup.kill", "1");
+    /* Only an empty cgroup can be removed, so nothing is released with it. */
+    if (cgroup_remove(agent->terms.cgroup) < 0) {
+        if (boot_ns() > agent->ending_since_ns + PATIENCE_NS)
+            send_summary(daemon, agent, true);
+        return false;
+    }
+    events_catch_up(daemon);
+    holds_reset(daemon, agent, "withdrawn");
+    record_agent(daemon, agent, "ended", NULL);
+    send_summary(daemon, agent, false);
+    detach(daemon, agent);
+    return true;
+}
+
+void run_end(struct daemon *daemon, struct attachment *agent)
+{
+    agent->ending_since_ns = agent->ending_since_ns ?: boot_ns();
+    if (!try_ending(daemon, agent))
+        daemon_poll_soon(daemon);
+}
+
+bool runs_poll(struct daemon *daemon)
+{
+    bool ending = false;
+
+    list_foreach(agent, &daemon->attached)
+        if (agent->ending_since_ns && !try_ending(daemon, agent))
+            ending = true;
+    return ending;
+}
+
+static bool command_lives(const struct attachment *agent)
+{
+    auto_close int pidfd = agent->terms.leader ? open_pidfd(agent->terms.leader) : -ESRCH;
+
+    return !pidfd_has_exited(pidfd) &&
+           process_start_ticks(agent->terms.leader) == agent->terms.leader_start_ticks;
+}
+
+void runs_sweep(struct daemon *daemon)
+{
+    list_foreach(agent, &daemon->attached)
+        if (agent->terms.transient && !agent->runner && !command_lives(agent))
+            run_end(daemon, agent);
+}
+
+void runs_forget_client(struct daemon *daemon, const struct client *client)
+{
+    list_foreach(agent, &daemon->attached)
+        if (agent->runner == client)
+            agent->runner = NULL;
+}

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Agents that `run` makes: a cgroup of their own, which ends with the command. */
+#pragma once
+
+#include "daemon/attachments.h"
+#include "daemon/client.h"
+
+/* Makes an empty cgroup for TERMS. */
+int run_make_cgroup(const struct terms *terms, struct error *error);
+/* Moves the connecting process in, as the command. */
+int run_enrol(struct daemon *daemon, struct attachment *agent, const struct peer *peer,
+              struct error *error);
+/* Kills what is left. The runner gets its summary, and the agent goes, once the cgroup is empty. */
+void run_end(struct daemon *daemon, struct attachment *agent);
+
+/* Returns whether any is still ending. */
+bool runs_poll(struct daemon *daemon);
+/* Ends those whose command has ended with nobody to say so. */
+void runs_sweep(struct daemon *daemon);
+void runs_forget_client(struct daemon *daemon, const struct client *client);

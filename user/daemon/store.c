@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "daemon/store.h"
+
+#include "base/file.h"
+#include "base/places.h"
+#include "base/text.h"
+
+#define STORE_VERSION 1
+#define SUFFIX ".json"
+#define TRANSIENT_PREFIX "run-"
+#define MAX_SAVED_BYTES (4 * MAX_POLICY_BYTES)
+
+int store_open(struct error *error)
+{
+    auto_buf struct buf path = {};
+
+    buf_printf(&path, "%s/agents", place(PLACE_STATE));
+
+    const int store = open_made_directory(buf_text(&path), 0700);
+    return store < 0 ? fail(error, store, "cannot make %s: %m", buf_text(&path)) : store;
+}
+
+/* By its cgroup, which unlike its name never changes. */
+static const char *file_name(const struct terms *terms, struct buf *out)
+{
+    char digest[SHA256_HEX + 1] = "";
+
+    out->failed = sha256_hex(terms->cgroup, strlen(terms->cgroup), digest) < 0;
+    buf_printf(out, "%s%.32s" SUFFIX, terms->transient ? TRANSIENT_PREFIX : "", digest);
+    return buf_text(out);
+}
+
+int store_save(const struct daemon *daemon, const struct attachment *attachment,
+               struct error *error)
+{
+    const struct terms *terms = &attachment->terms;
+    const struct loaded_policy *policy = attachment->policy;
+    auto_buf struct buf name = {}, text = {};
+
+    if (!policy->text)
+        return 0;
+
+    json_auto_t *saved = json_pack(
+        "{si ss ss sI sb sb sb sI si sI ss}", "version", STORE_VERSION, "name", terms->name,
+        "cgroup", terms->cgroup, "owner", (json_int_t)terms->owner, "transient", terms->transient,
+        "containers", terms->containers, "no_ask", policy->no_ask, "generation",
+        (json_int_t)policy->generation, "leader", terms->leader, "leader_start",
+        (json_int_t)terms->leader_start_ticks, "policy", policy->text);
+    put_json_line(&text, saved);
+
+    const int r = buf_result(&text)
+                      ?: replace_file_at(daemon->store, file_name(terms, &name), text.data,
+                                         text.size, !terms->transient);
+    return r < 0 ? fail(error, r, "cannot save the attachment in %s: %m", place(PLACE_STATE)) : 0;
+}
+
+void store_remove(const struct daemon *daemon, const struct attachment *attachment)
+{
+    auto_buf struct buf name = {};
+
+    if (unlinkat(daemon->store, file_name(&attachment->terms, &name), 0) == 0 &&
+        !attachment->terms.transient)
+        (void)fsync(daemon->store);
+}
+
+static int is_saved(const struct dirent *entry)
+{
+    return ends_with(entry->d_name, SUFFIX);
+}
+
+void store_remove_all(int store)
+{
+    auto_closedir DIR *listing = list_directory(store);
+
+    for (const struct dirent *entry; (entry = next_entry(listing));)
+        if (is_saved(entry))
+            (void)unlinkat(store, entry->d_name, 0);
+    (void)fsync(store);
+}
+
+static void visit_file(int store, const char *name, store_visitor *visit, void *data)
+{
+    auto_buf struct buf text = {};
+    const int r = read_file_at(store, name, MAX_SAVED_BYTES, &text);
+    json_auto_t *saved = r < 0 ? NULL : json_loads(buf_text(&text), JSON_REJECT_DUPLICATES, NULL);
+    struct error problem = {"it is not valid JSON"};
+
+    if (r < 0)
+        error_format(&problem, r, "%m");
+    else if (saved)
+        error_format(&problem, 0, "its format version is %llu, and this agbpf reads %d",
+                     json_count(saved, "version"), STORE_VERSION);
+    /* A command's file is not synced, since no command outlives a power loss. */
+    if (!saved && r == 0 && after_prefix(name, TRANSIENT_PREFIX))
+        (void)unlinkat(store, name, 0);
+    else
+        visit(data, name, json_count(saved, "version") == STORE_VERSION ? saved : NULL, &problem);
+}
+
+void store_visit(int store, store_visitor *visit, void *data)
+{
+    struct dirent **entries = NULL;
+    /* Listed first, because a visitor may save a file again. */
+    const int count = scandirat(store, ".", &entries, is_saved, alphasort);
+
+    for (int i = 0; i < count; i++) {
+        visit_file(store, entries[i]->d_name, visit, data);
+        free(entries[i]);
+    }
+    free((void *)entries);
+}
+
+struct terms saved_terms(const json_t *saved)
+{
+    return (struct terms){json_text(saved, "name"),         json_text(saved, "cgroup"),
+                          json_count(saved, "owner"),       json_flag(saved, "transient"),
+                          json_flag(saved, "containers"),   (pid_t)json_count(saved, "leader"),
+                          json_count(saved, "leader_start")};
+}
