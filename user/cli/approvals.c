@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "base/text.h"
+#include "cli/connection.h"
+#include "cli/refusals.h"
+#include "cli/verbs.h"
+
+#include <limits.h>
+
+static void print_call(const json_t *call, bool json)
+{
+    auto_buf struct buf out = {};
+
+    if (json) {
+        put_json_line(&out, call);
+    } else {
+        buf_printf(&out, "%llu  %s, %llu s left: ", json_count(call, "id"),
+                   json_text(call, "agent"), json_count(call, "seconds_left"));
+        put_refusal(&out, call);
+        put_advice(&out, call);
+    }
+    print_buf(stdout, &out);
+    (void)fflush(stdout);
+}
+
+int do_approvals(const struct options *options)
+{
+    const bool watch = options->values[OPT_WATCH], json = options->values[OPT_JSON];
+    auto_connection struct connection connection = NO_CONNECTION;
+    json_auto_t *reply = NULL;
+    struct error error;
+    int r = connect_to(&connection, CONTROL_SOCKET, &error)
+                ?: ask_daemon(&connection, json_pack("{ss sb}", "do", "approvals", "watch", watch),
+                              &reply, &error);
+    json_t *call;
+    size_t i;
+
+    json_array_foreach(json_object_get(reply, "waiting"), i, call)
+        print_call(call, json);
+    if (r == 0 && i == 0 && !json && !watch)
+        puts("No call is waiting.");
+    while (r == 0 && watch) {
+        json_auto_t *notice = NULL;
+
+        r = receive_message(&connection, &notice, &error);
+        if (r == 0)
+            print_call(json_object_get(notice, "held"), json);
+    }
+    return exit_status(r, &error);
+}
+
+static int answer(const struct options *options, bool allow)
+{
+    auto_connection struct connection connection = NO_CONNECTION;
+    struct error error;
+    u64 id = 0;
+
+    if (parse_number(options->operands.items[0], LLONG_MAX, &id) < 0)
+        return exit_status(fail(&error, -EINVAL,
+                                "\"%s\" is not an id; \"agbpf approvals\" lists them",
+                                options->operands.items[0]),
+                           &error);
+
+    const int r =
+        connect_to(&connection, CONTROL_SOCKET, &error)
+            ?: ask_daemon(&connection,
+                          json_pack("{ss sI sb ss}", "do", "answer", "id", (json_int_t)id, "allow",
+                                    allow, "for", options->values[OPT_FOR] ?: "once"),
+                          NULL, &error);
+    return exit_status(r, &error);
+}
+
+int do_approve(const struct options *options)
+{
+    return answer(options, true);
+}
+
+int do_deny(const struct options *options)
+{
+    return answer(options, false);
+}

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Talking to the daemon. */
+#pragma once
+
+#include "audit/segments.h"
+#include "base/json.h"
+#include "base/socket.h"
+
+struct connection {
+    int fd;
+    struct buf input;
+    size_t taken;
+};
+
+#define NO_CONNECTION {.fd = -EBADF}
+
+void connection_done(struct connection *connection);
+#define auto_connection CLEANUP(connection_done)
+
+/* Fails with -ECONNREFUSED if no daemon is running. */
+int connect_to(struct connection *connection, const char *socket_name, struct error *error);
+/* To the control socket, starting a daemon if none is running. */
+int connect_or_start(struct connection *connection, struct error *error);
+
+/* Releases REQUEST. */
+int send_request(struct connection *connection, json_t *request, struct error *error);
+/* Is a whole line there, so that receiving will not wait? */
+bool has_line(const struct connection *connection);
+int receive_line(struct connection *connection, struct line *ret, struct error *error);
+/* A reply that reports an error is a failure. */
+int receive_message(struct connection *connection, json_t **ret, struct error *error);
+/* Sends, and receives the reply; RET may be NULL. */
+int ask_daemon(struct connection *connection, json_t *request, json_t **ret, struct error *error);

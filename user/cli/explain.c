@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "audit/show.h"
+#include "base/text.h"
+#include "cli/refusals.h"
+#include "cli/setting.h"
+#include "cli/verbs.h"
+#include "policy/fix.h"
+#include "policy/links.h"
+#include "policy/words.h"
+
+static json_t *describe(const struct compiled *compiled, enum op op, const struct finding *finding)
+{
+    const struct table_header *table = tables_header(&compiled->tables);
+    const struct rule *rule = ruling_rule(compiled, finding->ruling);
+    const u32 verdict = RULING_VERDICT(finding->ruling);
+    const bool lifted = verdict != VERDICT_ALLOW && (table->flags & TABLE_AUDIT) &&
+                        !ruling_binds_in_audit(finding->ruling);
+    auto_buf struct buf fix = {};
+
+    if (verdict != VERDICT_ALLOW && !ruling_is_floor(finding->ruling))
+        put_fix(&fix, &(struct refused_call){op, finding->target, rule ? rule->name : NULL,
+                                             default_may_refuse(table, op)});
+    return json_pack(
+        "{ss ss so ss so* ss* ss*}", "verdict", verdict_names[verdict], "op", op_names[op],
+        "target", json_lossless(finding->target), "rule", ruling_name(compiled, finding->ruling),
+        "enforced", lifted ? json_false() : NULL, "message",
+        ruling_message(compiled, finding->ruling), "fix", fix.size ? buf_text(&fix) : NULL);
+}
+
+static int explain_one(const struct inquiry *inquiry, enum op op, const strings *target, bool json)
+{
+    auto_buf struct buf out = {};
+    struct finding finding;
+    const char *problem = explain(inquiry, op, target, &finding);
+
+    if (problem) {
+        say("\"%s\" %s", target->count ? target->items[0] : "", problem);
+        return EXIT_USAGE;
+    }
+
+    json_auto_t *description = describe(inquiry->compiled, op, &finding);
+    if (json) {
+        put_json_line(&out, description);
+    } else {
+        buf_printf(&out, "%s ", json_text(description, "verdict"));
+        put_refusal(&out, description);
+        put_advice(&out, description);
+    }
+    print_buf(stdout, &out);
+    return RULING_VERDICT(finding.ruling) == VERDICT_ALLOW ? 0 : EXIT_FINDING;
+}
+
+/* One word that names no file is a whole command line, as in a policy's tests. */
+static strings command_words(struct context *context, strings words)
+{
+    const struct pattern line = {words.items[0], {.file = "the command"}};
+    const char *text = words.count == 1 && strchr(line.text, ' ') && access(line.text, F_OK) < 0
+                           ? normalise_command(context, &line)
+                           : NULL;
+
+    return text ? literal_words(&context->arena, OP_EXEC, text) : words;
+}
+
+static void name_caller(struct inquiry *inquiry, const char *program)
+{
+    struct arena *arena = &inquiry->context->arena;
+    const char *found =
+        strchr(program, '/') ? NULL : search_path(arena, "", inquiry->environment->path, program);
+    const char *path = found
+                           ?: program[0] == '/'
+                              ? program
+                              : arena_printf(arena, "%s/%s", inquiry->directory, program);
+
+    inquiry->caller.program = resolve_path(arena, "", path, NULL);
+    if (tables_header(&inquiry->compiled->tables)->flags & TABLE_DIGESTS)
+        inquiry->caller.digest = digest_file(arena, "", inquiry->caller.program);
+}
+
+int do_explain(const struct options *options)
+{
+    const strings targets = {options->operands.items + 1, options->operands.count - 1, 0};
+    const int op = find_word(options->operands.items[0], op_names);
+    auto_context struct context context = {};
+    struct environment environment;
+    struct checked_policy checked;
+    struct account account;
+    struct error error;
+    int status = exit_status(op < 0 || op >= RULE_OPS
+        ? fail(&error, -EINVAL, "\"%s\" is not an operation; expected read, write, delete, exec, connect or listen", options->operands.items[0])
+        : choose_account(options, &account, &error) ?: environment_here(options, &account, &environment, &error), &error);
+
+    if (status)
+        return status;
+    (void)policy_prepare(&context, chosen_policy(options), &environment, &checked);
+    if (print_diagnostics(&context))
+        return EXIT_USAGE;
+    if (options->values[OPT_PROGRAM])
+        name_caller(&checked.inquiry, options->values[OPT_PROGRAM]);
+    if (op == OP_EXEC) {
+        const strings argv = command_words(&context, targets);
+
+        return explain_one(&checked.inquiry, op, &argv, options->values[OPT_JSON]);
+    }
+    vec_foreach(target, &targets) {
+        const int next =
+            explain_one(&checked.inquiry, op, &(strings){target, 1, 0}, options->values[OPT_JSON]);
+
+        status = next > status ? next : status;
+    }
+    return status;
+}

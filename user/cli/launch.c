@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "cli/launch.h"
+
+#include "cli/connection.h"
+
+#include <sys/prctl.h>
+
+/* As env(1) has them. */
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127
+};
+
+/* Looking groups up may load modules and read files, so it is done before any rule applies. */
+static int take_groups(const struct account *account, struct error *error)
+{
+    if (!account->differs)
+        return 0;
+    if (take_groups_of(account) < 0 || setgid(account->gid) < 0)
+        return fail(error, negative_errno(), "cannot take the groups of user %u: %m", account->uid);
+    return 0;
+}
+
+static int join_agent(const struct launch *launch, struct error *error)
+{
+    auto_connection struct connection connection = NO_CONNECTION;
+
+    if (!launch->allows_new_privileges && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail(error, negative_errno(), "cannot set no_new_privs: %m");
+    return connect_to(&connection, CONTROL_SOCKET, error)
+               ?: ask_daemon(&connection,
+                             json_pack("{ss ss}", "do", "enter", "name", launch->agent), NULL,
+                             error);
+}
+
+static int become_user(const struct account *account, struct error *error)
+{
+    if (!account->differs)
+        return 0;
+    if (setuid(account->uid) < 0 || setenv("HOME", account->home ?: "/nonexistent", true) < 0 ||
+        (account->name
+             ? setenv("USER", account->name, true) || setenv("LOGNAME", account->name, true)
+             : unsetenv("USER") || unsetenv("LOGNAME")))
+        return fail(error, negative_errno(), "cannot become user %u: %m", account->uid);
+    return 0;
+}
+
+void launch_command(const struct launch *launch, struct arena *arena)
+{
+    const char **argv = arena_new(arena, const char *, launch->argv.count + 1);
+    struct error error;
+
+    memcpy((void *)argv, (const void *)launch->argv.items, launch->argv.count * sizeof(*argv));
+    if ((take_groups(&launch->account, &error) ?: join_agent(launch, &error) ?: become_user(&launch->account, &error)) < 0) {
+        say("%s", error.text);
+        _exit(EXIT_UNABLE);
+    }
+    (void)signal(SIGCHLD, launch->child_handler);
+    (void)sigprocmask(SIG_SETMASK, &launch->signal_mask, NULL);
+    (void)execvp(argv[0], (char **)argv);
+
+    const int code = errno;
+    say("cannot run %s: %s", argv[0], strerror(code));
+    _exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The child of `run`: it joins its agent, gives up what it should not keep, and becomes the
+ * command. */
+#pragma once
+
+#include "cli/setting.h"
+
+#include <signal.h>
+
+struct launch {
+    const char *agent;
+    struct account account;
+    bool allows_new_privileges;
+    strings argv;
+    /* As they were before `run` changed them: */
+    sigset_t signal_mask;
+    sighandler_t child_handler;
+};
+
+_Noreturn void launch_command(const struct launch *launch, struct arena *arena);

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "cli/options.h"
+
+#include "base/text.h"
+
+static const struct {
+    const char *name, *value, *help;
+} known[OPT_COUNT] = {
+    [OPT_POLICY] = {"policy", "P", "a file or builtin:NAME (default builtin:coding-agent)"},
+    [OPT_CGROUP] = {"cgroup", "C", "a cgroup's path, a systemd unit or a container id"},
+    [OPT_NAME] = {"name", "N", "the agent's name"},
+    [OPT_WORKSPACE] = {"workspace", "DIR", "what ./ and ${WORKSPACE} mean in the policy"},
+    [OPT_SET] = {"set", "VAR=VALUE", "define a policy variable; may be repeated"},
+    [OPT_USER] = {"user", "U", "the agent's user, by name or number"},
+    [OPT_PROGRAM] = {"program", "FILE", "the program that makes the call, for when and unless"},
+    [OPT_AUDIT] = {"audit", NULL,
+                   "record what would be refused, and refuse only what the floor does"},
+    [OPT_NO_ASK] = {"no-ask", NULL, "deny instead of asking"},
+    [OPT_CONTAINERS] = {"containers", NULL, "let runc, crun or systemd set a container or unit up"},
+    [OPT_ALLOW_NEW_PRIVS] = {"allow-new-privs", NULL, "let set-user-ID programs work (root only)"},
+    [OPT_AGENT] = {"agent", "N", "only this agent"},
+    [OPT_OP] = {"op", "O", "only read, write, delete, exec, connect, listen or system"},
+    [OPT_VERDICT] = {"verdict", "V", "only allow, ask or deny"},
+    [OPT_SINCE] = {"since", "SEQ", "start after this record"},
+    [OPT_ALL] = {"all", NULL, "include quiet rules and routine probes"},
+    [OPT_WATCH] = {"watch", NULL, "go on listing calls as they are held"},
+    [OPT_FOR] = {"for", "once|DURATION|agent",
+                 "how long the same call stays approved (default once)"},
+    [OPT_DIR] = {"dir", "DIR", "the log's folder"},
+    [OPT_JSON] = {"json", NULL, "print JSON"},
+    [OPT_HELP] = {"help", NULL, "print this"},
+};
+
+static bool takes(const struct verb *verb, int id)
+{
+    return id == OPT_HELP || (verb->takes & TAKES(id));
+}
+
+static int find_option(const struct verb *verb, struct arena *arena, const char *word,
+                       struct error *error)
+{
+    const char *given = arena_copy(arena, word, strcspn(word, "="));
+    const char *name = streq(given, "-h") ? "help" : after_prefix(given, "--") ?: "";
+    const char *names[OPT_COUNT + 1] = {};
+
+    for (int id = 0, count = 0; id < OPT_COUNT; id++) {
+        if (takes(verb, id) && streq(known[id].name, name))
+            return id;
+        if (takes(verb, id))
+            names[count++] = known[id].name;
+    }
+
+    const char *close = closest_word(given + strspn(given, "-"), names);
+    return fail(error, -EINVAL, "%s has no option %s%s%s%s", verb->name, given,
+                close ? "; did you mean --" : "", close ?: "", close ? "?" : "");
+}
+
+/* Returns how many words it took. */
+static int take_option(const struct verb *verb, char **words, struct options *options,
+                       struct error *error)
+{
+    const int id = find_option(verb, options->arena, words[0], error);
+    const char *joined = strchr(words[0], '=');
+
+    if (id < 0)
+        return id;
+
+    const char *value = joined ? joined + 1 : known[id].value ? words[1] : "";
+    if (!known[id].value && joined)
+        return fail(error, -EINVAL, "--%s takes no value", known[id].name);
+    if (!value || (known[id].value && !*value))
+        return fail(error, -EINVAL, "--%s needs a value: %s", known[id].name, known[id].value);
+    /* Which of two policies was meant is not for us to guess. */
+    if (options->values[id] && id != OPT_SET && !streq(options->values[id], value))
+        return fail(error, -EINVAL, "--%s is given twice", known[id].name);
+    options->values[id] = value;
+    if (id == OPT_SET)
+        vec_push(options->arena, &options->settings, value);
+    return 1 + (known[id].value && !joined);
+}
+
+/* A command's own options are none of ours, even with no "--" before it. */
+static bool command_has_begun(const struct verb *verb, const strings *operands)
+{
+    if (streq(verb->name, "explain"))
+        return operands->count > 1 && streq(operands->items[0], "exec");
+    return streq(verb->name, "run") && operands->count;
+}
+
+int parse_options(const struct verb *verb, int argc, char **argv, struct options *ret,
+                  struct error *error)
+{
+    bool only_operands = false;
+
+    for (int i = 1, taken = 1; i < argc; i += taken, taken = 1) {
+        if (only_operands || argv[i][0] != '-' || !argv[i][1] ||
+            command_has_begun(verb, &ret->operands))
+            vec_push(ret->arena, &ret->operands, argv[i]);
+        else if (streq(argv[i], "--"))
+            only_operands = true;
+        else if ((taken = take_option(verb, argv + i, ret, error)) < 0)
+            return taken;
+    }
+    if (ret->values[OPT_HELP])
+        return 0;
+    if (ret->operands.count < (size_t)verb->least)
+        return fail(error, -EINVAL, "%s needs %s", verb->name, verb->operands);
+    if (ret->operands.count > (size_t)verb->most)
+        return fail(error, -EINVAL, "%s did not expect \"%s\"", verb->name,
+                    ret->operands.items[verb->most]);
+    return 0;
+}
+
+void print_verb_help(const struct verb *verb)
+{
+    printf("Usage: agbpf %s [OPTION]... %s\n\n%s\n\n", verb->name, verb->operands,
+           verb->summary ?: "");
+    for (int id = 0; id < OPT_COUNT; id++) {
+        if (!takes(verb, id))
+            continue;
+
+        const int width = printf("  --%s %s", known[id].name, known[id].value ?: "");
+        printf("%*s%s\n", width < 20 ? 22 - width : 2, "", known[id].help);
+    }
+}

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The command line of one verb. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+enum option_id {
+    OPT_POLICY,
+    OPT_CGROUP,
+    OPT_NAME,
+    OPT_WORKSPACE,
+    OPT_SET,
+    OPT_USER,
+    OPT_PROGRAM,
+    OPT_AUDIT,
+    OPT_NO_ASK,
+    OPT_CONTAINERS,
+    OPT_ALLOW_NEW_PRIVS,
+    OPT_AGENT,
+    OPT_OP,
+    OPT_VERDICT,
+    OPT_SINCE,
+    OPT_ALL,
+    OPT_WATCH,
+    OPT_FOR,
+    OPT_DIR,
+    OPT_JSON,
+    OPT_HELP,
+    OPT_COUNT,
+};
+
+#define TAKES(option) (1U << (option))
+
+struct options {
+    struct arena *arena;
+    const char *values[OPT_COUNT]; /* NULL if absent, and "" for a flag */
+    strings settings;              /* every --set */
+    strings operands;
+};
+
+struct verb {
+    const char *name;                           /* one word or two */
+    int (*main)(const struct options *options); /* returns the exit status */
+    const char *operands;
+    int least, most; /* operands */
+    u32 takes;
+    const char *summary; /* NULL for one that is not for people */
+};
+
+/* ARGV[0] is the verb's last word. */
+int parse_options(const struct verb *verb, int argc, char **argv, struct options *ret,
+                  struct error *error);
+void print_verb_help(const struct verb *verb);

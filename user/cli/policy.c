@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: Apache-2.0
+/* `policy check` and `policy show`. */
+#include "base/text.h"
+#include "cli/setting.h"
+#include "cli/verbs.h"
+#include "policy/render.h"
+
+static int read_environment(const struct options *options, struct environment *ret)
+{
+    struct account account;
+    struct error error;
+
+    if (options->operands.count && options->values[OPT_POLICY])
+        return exit_status(
+            fail(&error, -EINVAL, "name the policy once: as an operand or with --policy"), &error);
+    return exit_status(choose_account(options, &account, &error)
+                           ?: environment_here(options, &account, ret, &error),
+                       &error);
+}
+
+static void print_report(const char *source, const struct context *context, size_t tests,
+                         size_t failures)
+{
+    json_t *diagnostics = json_array();
+
+    vec_foreach(diagnostic, &context->diagnostics)
+        (void)json_array_append_new(diagnostics,
+                                    json_pack("{ss so si si so}", "severity",
+                                              diagnostic->warning ? "warning" : "error", "file",
+                                              json_lossless(diagnostic->at.file), "line",
+                                              diagnostic->at.line, "column", diagnostic->at.column,
+                                              "message", json_lossless(diagnostic->message)));
+
+    json_auto_t *report = json_pack("{so sb sI sI so}", "policy", json_lossless(source), "ok",
+                                    !context->errors, "tests", (json_int_t)tests, "failed_tests",
+                                    (json_int_t)failures, "diagnostics", diagnostics);
+    print_json_line(report);
+}
+
+static int check_one(const char *source, const struct environment *environment, bool json)
+{
+    auto_context struct context context = {};
+    auto_buf struct buf name = {};
+    struct checked_policy checked;
+    const bool compiles = policy_prepare(&context, source, environment, &checked);
+    const size_t failures = compiles ? policy_run_tests(&checked) : 0,
+                 tests = compiles ? checked.policy->tests.count : 0;
+
+    if (compiles)
+        policy_warn_shadowed(&checked);
+    put_display(&name, source);
+    if (json)
+        print_report(source, &context, tests, failures);
+    else if (!print_diagnostics(&context))
+        printf("%s: ok (rules: %zu, tests passed: %zu)\n", buf_text(&name),
+               checked.policy->rules.count, tests);
+    return context.errors > failures ? EXIT_USAGE : failures ? EXIT_FINDING : 0;
+}
+
+int do_policy_check(const struct options *options)
+{
+    struct environment environment;
+    strings sources = options->operands;
+    int worst = read_environment(options, &environment);
+
+    if (worst)
+        return worst;
+    if (!sources.count)
+        vec_push(options->arena, &sources, chosen_policy(options));
+    vec_foreach(source, &sources) {
+        const int status = check_one(*source, &environment, options->values[OPT_JSON]);
+
+        worst = status > worst ? status : worst;
+    }
+    return worst;
+}
+
+int do_policy_show(const struct options *options)
+{
+    auto_context struct context context = {};
+    auto_buf struct buf out = {};
+    struct environment environment;
+    struct checked_policy checked;
+    const int status = read_environment(options, &environment);
+
+    if (status)
+        return status;
+    (void)policy_prepare(
+        &context, options->operands.count ? options->operands.items[0] : chosen_policy(options),
+        &environment, &checked);
+    if (print_diagnostics(&context))
+        return EXIT_USAGE;
+    if (options->values[OPT_JSON])
+        buf_printf(&out, "%s\n", policy_to_text(&context.arena, checked.policy));
+    else
+        put_policy_yaml(&out, checked.policy);
+    print_buf(stdout, &out);
+    return 0;
+}

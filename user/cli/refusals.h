@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Refusals and held calls, for people. */
+#pragma once
+
+#include "base/json.h"
+
+/* One line: what, by which program, which rule and how often. */
+void put_refusal(struct buf *out, const json_t *refusal);
+/* Its message and its fix, indented. */
+void put_advice(struct buf *out, const json_t *refusal);

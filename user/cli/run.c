@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "base/proc.h"
+#include "base/text.h"
+#include "cli/connection.h"
+#include "cli/launch.h"
+#include "cli/refusals.h"
+#include "cli/verbs.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#define SUMMARY_LINES 10
+
+/* Under sudo, a policy must not be a way to read root's files. */
+static const char *read_policy_as(const struct options *options, const struct account *account,
+                                  const struct environment *environment, int *ret_status)
+{
+    const bool lowered = account->differs && !options->values[OPT_USER];
+    const gid_t group = getegid();
+
+    *ret_status = EXIT_UNABLE;
+    if (lowered &&
+        (take_groups_of(account) < 0 || setegid(account->gid) < 0 || seteuid(account->uid) < 0)) {
+        say("cannot act as user %u: %s", account->uid, strerror(errno));
+        return NULL;
+    }
+
+    const char *text = policy_to_enforce(options, environment, ret_status);
+    if (!lowered || (seteuid(0) == 0 && setegid(group) == 0))
+        return text;
+    *ret_status = EXIT_UNABLE;
+    return NULL;
+}
+
+static int read_request(const struct options *options, struct launch *launch,
+                        struct environment *environment, struct error *error)
+{
+    const int r = choose_account(options, &launch->account, error)
+                      ?: environment_here(options, &launch->account, environment, error);
+    struct stat status;
+
+    if (r < 0)
+        return r;
+    launch->argv = options->operands;
+    launch->allows_new_privileges = options->values[OPT_ALLOW_NEW_PRIVS];
+    launch->agent =
+        options->values[OPT_NAME]
+            ?: arena_printf(options->arena, "%s-%d",
+                            agent_name_from(options->arena, launch->argv.items[0]), getpid());
+    if (geteuid() != 0 && (launch->account.differs || launch->allows_new_privileges))
+        return fail(error, -EPERM, "%s needs root",
+                    launch->account.differs ? "--user" : "--allow-new-privs");
+    if (stat(environment->workspace, &status) < 0 || !S_ISDIR(status.st_mode))
+        return fail(error, -EINVAL, "the workspace %s is not a folder", environment->workspace);
+    return 0;
+}
+
+static void tell_of_hold(const json_t *call)
+{
+    const u64 id = json_count(call, "id");
+    /* The command may have the terminal in raw mode. */
+    const char *newline = isatty(STDERR_FILENO) ? "\r\n" : "\n";
+    auto_buf struct buf line = {};
+
+    put_refusal(&line, call);
+    line.size -= line.size > 0;
+    (void)fprintf(stderr,
+                  "agbpf: waiting for approval: %s%s       Within %llu s, in another terminal: "
+                  "agbpf approve %llu, or agbpf deny %llu%s",
+                  buf_text(&line), newline, json_count(call, "seconds_left"), id, id, newline);
+}
+
+static void take_notices(struct connection *connection)
+{
+    struct error ignored;
+
+    do {
+        json_auto_t *notice = NULL;
+
+        if (receive_message(connection, &notice, &ignored) < 0)
+            connection_done(connection);
+        else if (json_object_get(notice, "held"))
+            tell_of_hold(json_object_get(notice, "held"));
+    } while (has_line(connection));
+}
+
+/* Returns the command's wait status once it has ended, and until then -1. */
+static int take_signal(int signals, pid_t child)
+{
+    struct signalfd_siginfo info = {};
+    int status = 0;
+
+    if (read(signals, &info, sizeof(info)) != sizeof(info))
+        return -1;
+    if (info.ssi_signo != SIGCHLD) {
+        /* The terminal signals the whole process group, except when it hangs up. */
+        if (info.ssi_code != SI_KERNEL || (info.ssi_signo == SIGHUP && getsid(0) == getpid()))
+            (void)kill(child, (int)info.ssi_signo);
+        return -1;
+    }
+    if (waitpid(child, &status, WNOHANG | WUNTRACED) <= 0)
+        return -1;
+    if (!WIFSTOPPED(status))
+        return status;
+    /* A shell must see its job stop. SIGSTOP is left out, since a hold may use it. */
+    if (WSTOPSIG(status) != SIGSTOP) {
+        sigset_t stop, before;
+
+        (void)sigemptyset(&stop);
+        (void)sigaddset(&stop, WSTOPSIG(status));
+        (void)raise(WSTOPSIG(status));
+        (void)sigprocmask(SIG_UNBLOCK, &stop, &before);
+        (void)sigprocmask(SIG_SETMASK, &before, NULL);
+    }
+    return -1;
+}
+
+static int supervise(struct connection *connection, int signals, pid_t child)
+{
+    int status = -1;
+
+    while (status < 0) {
+        struct pollfd sources[] = {{signals, POLLIN, 0}, {connection->fd, POLLIN, 0}};
+
+        (void)poll(sources, COUNT_OF(sources), -1);
+        if (sources[1].revents)
+            take_notices(connection);
+        if (sources[0].revents)
+            status = take_signal(signals, child);
+    }
+    return status;
+}
+
+static void print_summary(const json_t *summary)
+{
+    const json_t *refusals = json_object_get(summary, "refusals");
+    u64 unlisted = json_count(summary, "refused");
+    auto_buf struct buf out = {};
+    bool enforced = false;
+
+    for (size_t i = json_array_size(refusals), lines = 0; i-- > 0 && lines < SUMMARY_LINES;) {
+        const json_t *refusal = json_array_get(refusals, i);
+
+        if (json_flag(refusal, "quiet"))
+            continue;
+        lines++;
+        unlisted -= json_count(refusal, "count");
+        enforced |= !json_object_get(refusal, "enforced");
+        buf_puts(&out, "  ");
+        put_refusal(&out, refusal);
+    }
+    if (unlisted)
+        buf_printf(&out, "  and %llu more, which are in the log\n", unlisted);
+    if (out.size)
+        say("%s, latest first (\"agbpf why\" has the fixes):",
+            enforced ? "refused" : "would have refused");
+    print_buf(stderr, &out);
+    if (json_flag(summary, "survivors"))
+        say("some of its processes cannot be killed yet; they stay confined");
+}
+
+/* A daemon that was restarted meanwhile knows the agent by its name and its command's pid. */
+static void finish(struct connection *connection, const char *agent, pid_t child)
+{
+    struct error error;
+    int r = -ECONNRESET;
+
+    for (int attempt = 0; r == -ECONNRESET && attempt < 2; attempt++) {
+        r = (attempt || connection->fd < 0 ? connect_or_start(connection, &error) : 0)
+                ?: send_request(
+                       connection,
+                       json_pack("{ss ss si}", "do", "finish", "name", agent, "leader", child),
+                       &error);
+        while (r == 0) {
+            json_auto_t *message = NULL;
+
+            r = receive_message(connection, &message, &error);
+            if (r == 0 && !json_object_get(message, "held")) {
+                print_summary(message);
+                return;
+            }
+        }
+    }
+    say("whatever the command left running stays confined, but was not killed: %s", error.text);
+}
+
+/* Dying as the command did lets a shell tell an interrupt from an exit status of 130. */
+static int pass_on(int status, const sigset_t *mask)
+{
+    if (WIFEXITED(status))
+        return WEXITSTATUS(status);
+    (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    (void)signal(WTERMSIG(status), SIG_DFL);
+    (void)raise(WTERMSIG(status));
+    (void)sigprocmask(SIG_SETMASK, mask, NULL);
+    return 128 + WTERMSIG(status);
+}
+
+static int run_and_wait(struct connection *connection, struct launch *launch, struct arena *arena)
+{
+    struct error error;
+    sigset_t all, fatal;
+
+    (void)sigfillset(&all);
+    (void)sigprocmask(SIG_BLOCK, &all, &launch->signal_mask);
+    launch->child_handler = signal(SIGCHLD, SIG_DFL);
+
+    auto_close int signals = signalfd(-1, &all, SFD_CLOEXEC);
+    const pid_t child = signals < 0 ? -1 : fork();
+    if (child < 0)
+        return exit_status(fail(&error, -EAGAIN, "cannot start the command: %s", strerror(errno)),
+                           &error);
+    if (child == 0) {
+        connection_done(connection);
+        launch_command(launch, arena);
+    }
+
+    const int status = supervise(connection, signals, child);
+    finish(connection, launch->agent, child);
+    fatal = all;
+    if (WIFSIGNALED(status))
+        (void)sigdelset(&fatal, WTERMSIG(status));
+    return pass_on(status, &fatal);
+}
+
+int do_run(const struct options *options)
+{
+    auto_connection struct connection connection = NO_CONNECTION;
+    struct environment environment;
+    struct launch launch = {};
+    struct error error;
+    int status = exit_status(read_request(options, &launch, &environment, &error), &error);
+    const char *policy =
+        status ? NULL : read_policy_as(options, &launch.account, &environment, &status);
+
+    if (!policy)
+        return status;
+
+    const int r =
+        connect_or_start(&connection, &error)
+            ?: ask_daemon(&connection,
+                          json_pack("{ss ss sb ss}", "do", "run", "name", launch.agent, "no_ask",
+                                    options->values[OPT_NO_ASK] != NULL, "policy", policy),
+                          NULL, &error);
+    return r < 0 ? exit_status(r, &error) : run_and_wait(&connection, &launch, options->arena);
+}

@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "cli/setting.h"
+
+#include "base/proc.h"
+#include "base/text.h"
+#include "cli/verbs.h"
+#include "policy/links.h"
+#include "policy/render.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+#define VARIABLE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
+#define NO_HOME "/nonexistent"
+
+static const char *copy(struct arena *arena, const char *text)
+{
+    return arena_copy(arena, text, strlen(text));
+}
+
+int choose_account(const struct options *options, struct account *ret, struct error *error)
+{
+    const char *sudo = geteuid() == 0 ? getenv("SUDO_UID") : NULL,
+               *given = options->values[OPT_USER];
+    const char *wanted = given ?: sudo;
+    const struct passwd *entry = given ? getpwnam(given) : NULL;
+    u64 uid = entry ? entry->pw_uid : geteuid(), gid = 0;
+
+    if (wanted && !entry && parse_number(wanted, (uid_t)-2, &uid) < 0)
+        return fail(error, -EINVAL, "there is no user \"%s\"", wanted);
+
+    const bool differs = uid != geteuid();
+    const char *home = differs ? NULL : getenv("HOME");
+    if (!entry && (!home || home[0] != '/'))
+        entry = getpwuid(uid);
+    if (given || !sudo || parse_number(getenv("SUDO_GID") ?: "", (gid_t)-2, &gid) < 0)
+        gid = entry ? entry->pw_gid : uid;
+    if (!home || home[0] != '/')
+        home = entry ? copy(options->arena, entry->pw_dir) : NULL;
+    *ret = (struct account){uid, gid, entry ? copy(options->arena, entry->pw_name) : NULL, home,
+                            differs};
+    return 0;
+}
+
+int take_groups_of(const struct account *account)
+{
+    return or_errno(account->name ? initgroups(account->name, account->gid) : setgroups(0, NULL));
+}
+
+static const char *absolute_or(const char *path, const char *fallback)
+{
+    return path && path[0] == '/' ? path : fallback;
+}
+
+static int read_settings(const struct options *options, struct environment *environment,
+                         struct error *error)
+{
+    vec_foreach(setting, &options->settings) {
+        const size_t size = strspn(*setting, VARIABLE_CHARACTERS);
+
+        if (!size || (*setting)[size] != '=')
+            return fail(error, -EINVAL, "--set takes VAR=VALUE, and not \"%s\"", *setting);
+        if (after_prefix(*setting, "WORKSPACE="))
+            return fail(error, -EINVAL, "give the workspace with --workspace, and not with --set");
+        vec_push(
+            options->arena, &environment->variables,
+            (struct variable){arena_copy(options->arena, *setting, size), *setting + size + 1});
+    }
+    return 0;
+}
+
+/* ENVIRONMENT's workspace is the default, and its paths are as yet unresolved. */
+static int complete(const struct options *options, struct environment *environment,
+                    struct error *error)
+{
+    struct arena *arena = options->arena;
+    const char *given = options->values[OPT_WORKSPACE], *root = environment->root;
+    auto_free char *here = given && given[0] != '/' ? getcwd(NULL, 0) : NULL;
+    const char *workspace = here ? arena_printf(arena, "%s/%s", here, given) : given ?: environment->workspace;
+
+    if (!workspace || workspace[0] != '/')
+        return fail(
+            error, -EINVAL,
+            "the current folder is gone; name the workspace by its whole path with --workspace");
+    environment->workspace = resolve_path(arena, root, workspace, NULL);
+    environment->home = resolve_path(arena, root, absolute_or(environment->home, NO_HOME), NULL);
+    environment->tmpdir = absolute_or(environment->tmpdir, "/tmp");
+    environment->path = environment->path ?: "";
+    return read_settings(options, environment, error);
+}
+
+int environment_here(const struct options *options, const struct account *account,
+                     struct environment *ret, struct error *error)
+{
+    auto_free char *here = getcwd(NULL, 0);
+
+    *ret = (struct environment){.root = "",
+                                .workspace = here,
+                                .home = account->home,
+                                .tmpdir = getenv("TMPDIR"),
+                                .path = getenv("PATH"),
+                                .uid = account->uid};
+    return complete(options, ret, error);
+}
+
+static const char *find_variable(struct arena *arena, struct buf *variables, const char *prefix)
+{
+    const char *text = buf_text(variables);
+
+    for (size_t at = 0; at < variables->size; at += strlen(text + at) + 1)
+        if (after_prefix(text + at, prefix))
+            return copy(arena, text + at + strlen(prefix));
+    return NULL;
+}
+
+int environment_of(const struct options *options, pid_t pid, struct environment *ret,
+                   struct error *error)
+{
+    struct arena *arena = options->arena;
+    auto_free char *folder = read_proc_link(pid, "cwd");
+    auto_buf struct buf status = {}, variables = {};
+    const int r =
+        read_proc_file(pid, "status", &status) ?: read_proc_file(pid, "environ", &variables);
+
+    if (r < 0 || !folder)
+        return fail(error, r < 0 ? r : -ESRCH, "cannot look at process %d, the cgroup's oldest: %m",
+                    pid);
+
+    const uid_t uid = strtoul(status_field(buf_text(&status), "Uid:"), NULL, 10);
+    const char *home = find_variable(arena, &variables, "HOME=");
+    const struct passwd *entry = home ? NULL : getpwuid(uid);
+    *ret = (struct environment){.root = arena_printf(arena, "/proc/%d/root", pid),
+                                .workspace = folder,
+                                .home = entry ? entry->pw_dir : home,
+                                .tmpdir = find_variable(arena, &variables, "TMPDIR="),
+                                .path = find_variable(arena, &variables, "PATH="),
+                                .uid = uid};
+    return complete(options, ret, error);
+}
+
+const char *chosen_policy(const struct options *options)
+{
+    return options->values[OPT_POLICY] ?: "builtin:coding-agent";
+}
+
+bool print_diagnostics(const struct context *context)
+{
+    auto_buf struct buf text = {};
+
+    vec_foreach(diagnostic, &context->diagnostics) {
+        put_diagnostic(&text, diagnostic);
+        buf_putc(&text, '\n');
+    }
+    print_buf(stderr, &text);
+    return context->errors > 0;
+}
+
+static bool workspace_is_too_wide(const struct options *options,
+                                  const struct environment *environment)
+{
+    const char *rest = after_prefix(environment->home, environment->workspace);
+
+    if (options->values[OPT_WORKSPACE] || !rest ||
+        (rest[0] && rest[0] != '/' && environment->workspace[1]))
+        return false;
+    say("the workspace would be %s, which holds the home folder %s; name the project's folder with "
+        "--workspace",
+        environment->workspace, environment->home);
+    return true;
+}
+
+const char *policy_to_enforce(const struct options *options, const struct environment *environment,
+                              int *ret_status)
+{
+    auto_context struct context context = {};
+    struct checked_policy checked;
+    const bool compiles = policy_prepare(&context, chosen_policy(options), environment, &checked);
+
+    *ret_status = EXIT_USAGE;
+    if (compiles && context.uses_workspace && workspace_is_too_wide(options, environment))
+        return NULL;
+
+    const size_t failures = compiles ? policy_run_tests(&checked) : 0;
+    if (failures && failures == context.errors)
+        *ret_status = EXIT_FINDING;
+    if (print_diagnostics(&context) || !compiles)
+        return NULL;
+    checked.policy->audit |= options->values[OPT_AUDIT] != NULL;
+    return policy_to_text(options->arena, checked.policy);
+}
+
+const char *agent_name_from(struct arena *arena, const char *text)
+{
+    const char *slash = strrchr(text, '/');
+    char *name = arena_alloc(arena, MAX_AGENT_NAME + 1);
+    size_t size = 0;
+
+    for (text = slash ? slash + 1 : text; *text && size < MAX_AGENT_NAME - 12; text++)
+        if (strchr(AGENT_NAME_CHARACTERS, *text) && (size || !strchr(".-", *text)))
+            name[size++] = *text;
+    return size ? name : "agent";
+}

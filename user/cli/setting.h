@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: Apache-2.0
+/* From the command line to the world in which a policy is resolved, and to the policy itself. */
+#pragma once
+
+#include "cli/options.h"
+#include "policy/check.h"
+
+struct account {
+    uid_t uid;
+    gid_t gid;
+    const char *name; /* or NULL */
+    const char *home; /* or NULL */
+    bool differs;     /* it is not the one that we run as */
+};
+
+/* --user's, or whoever ran sudo, or ours. */
+int choose_account(const struct options *options, struct account *ret, struct error *error);
+
+/* Takes its supplementary groups. */
+int take_groups_of(const struct account *account);
+
+/* For a command that we start. */
+int environment_here(const struct options *options, const struct account *account,
+                     struct environment *ret, struct error *error);
+/* For a process that runs already. */
+int environment_of(const struct options *options, pid_t pid, struct environment *ret,
+                   struct error *error);
+
+const char *chosen_policy(const struct options *options);
+/* To stderr. Returns whether any is an error. */
+bool print_diagnostics(const struct context *context);
+
+/* The resolved text of a policy that compiles and passes its tests. Otherwise NULL, after saying
+ * what is wrong; RET_STATUS is then the exit status. */
+const char *policy_to_enforce(const struct options *options, const struct environment *environment,
+                              int *ret_status);
+
+/* TEXT with whatever an agent's name cannot hold left out, and room for a number. */
+const char *agent_name_from(struct arena *arena, const char *text);

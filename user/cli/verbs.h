@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The verbs, and what they share. Each returns its exit status. */
+#pragma once
+
+#include "cli/options.h"
+
+int do_run(const struct options *options);
+int do_attach(const struct options *options);
+int do_detach(const struct options *options);
+int do_unload(const struct options *options);
+int do_status(const struct options *options);
+int do_doctor(const struct options *options);
+int do_tail(const struct options *options);
+int do_approvals(const struct options *options);
+int do_approve(const struct options *options);
+int do_deny(const struct options *options);
+int do_explain(const struct options *options);
+int do_why(const struct options *options);
+int do_policy_check(const struct options *options);
+int do_policy_show(const struct options *options);
+int do_log_show(const struct options *options);
+int do_log_verify(const struct options *options);
+int do_daemon(const struct options *options);
+
+/* Reports a failure. -EINVAL blames what the user gave, and anything else agbpf or the host. */
+static inline int exit_status(int result, const struct error *error)
+{
+    if (result >= 0)
+        return 0;
+    say("%s", error->text);
+    return result == -EINVAL ? EXIT_USAGE : EXIT_UNABLE;
+}
+
+static inline void print_buf(FILE *file, const struct buf *buf)
+{
+    if (buf->size)
+        (void)fwrite(buf->data, 1, buf->size, file);
+}
