@@ -58,13 +58,15 @@ static __always_inline long read_chunk(struct work *work)
     if (work->arguments.in_kernel)
         return bpf_probe_read_kernel_str(chunk, CHUNK_BYTES, address) - 1;
 
-    const long size = bpf_probe_read_user_str(chunk, CHUNK_BYTES, address);
-    if (size > 0)
-        return size - 1;
-    /* The second page need not exist, if the string ends before it. */
-    bpf_copy_from_user(chunk, 1, address);
-    bpf_copy_from_user(chunk, 1, address + CHUNK_BYTES - 1);
-    return bpf_probe_read_user_str(chunk, CHUNK_BYTES, address) - 1;
+    long size = bpf_probe_read_user_str(chunk, CHUNK_BYTES, address);
+    if (size < 0) {
+        /* The second page need not exist, if the string ends before it. */
+        bpf_copy_from_user(chunk, 1, address);
+        bpf_copy_from_user(chunk, 1, address + CHUNK_BYTES - 1);
+        size = bpf_probe_read_user_str(chunk, CHUNK_BYTES, address);
+    }
+    /* The size counts the NUL, except that some kernels say 0 for an empty string. */
+    return size > 0 ? size - 1 : size;
 }
 
 VERIFIED_ONCE int hash_chunk(struct work *work, u32 size)

@@ -40,6 +40,13 @@ static __always_inline u64 address_of(const void *pointer)
     return address;
 }
 
+/* From 6.2 the verifier trusts a hook's pointers never to be NULL, and removes a plain test of one,
+ * although the kernel does pass NULL. */
+static __always_inline bool is_set(const void *pointer)
+{
+    return pointer && address_of(pointer);
+}
+
 /* VALUE if it is at most MAX, else MAX, in a form that the compiler cannot hide from the
  * verifier by reusing an unchecked copy. */
 static __always_inline u64 at_most(u64 value, const u64 max)

@@ -76,14 +76,6 @@ VERIFIED_ONCE int judge_file(const struct file_facts *file, u32 agent, u32 quest
     return decide(work, KIND_FILE, judge_file_layer);
 }
 
-/* Overlayfs opening a file of a layer, for a call that has been judged by its name in the overlay.
- * Up to 6.4 that open keeps the overlay's path; later ones, and copy-up, use a private mount. */
-static __always_inline bool is_layer_open(const struct file *file)
-{
-    return credentials_are_borrowed() && (file->f_inode != file->f_path.dentry->d_inode ||
-                                          mount_is_internal(mount_of(file->f_path.mnt)));
-}
-
 static __always_inline int judge_open(struct file *file, u32 agent)
 {
     const u32 mode = file->f_inode->i_mode & S_IFMT, open_flags = file->f_flags;

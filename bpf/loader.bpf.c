@@ -96,7 +96,7 @@ VERIFIED_ONCE int runs_without_loader(void)
 SEC("lsm/mmap_file")
 int BPF_PROG(on_mmap, struct file *file, unsigned long requested, unsigned long protection)
 {
-    if (!file || !(protection & PROT_EXEC))
+    if (!(protection & PROT_EXEC) || !is_set(file))
         return 0;
 
     const struct task_struct *task = current_task();

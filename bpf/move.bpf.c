@@ -13,7 +13,7 @@ struct move {
 };
 
 /* Matches one of the two names as a file of MODE, and keeps the result in names[KEEP]. */
-VERIFIED_ONCE int match_move_name(struct work *work, u32 other, u32 mode, u32 keep)
+VERIFIED_ONCE int match_move_name(struct work *work, u32 other, u32 mode, u32 keep, u32 subject)
 {
     if (!work)
         return 1;
@@ -22,7 +22,7 @@ VERIFIED_ONCE int match_move_name(struct work *work, u32 other, u32 mode, u32 ke
 
     name_set_mode(work, &name, mode);
     match_clear(work, MATCH_TARGET);
-    match_restart(work, SUBJECT_FILE, MATCH_TARGET);
+    match_restart(work, subject, MATCH_TARGET);
     match_feed(work, name.offset, size_before_nul(&name));
     kept->states[ANCHORED] = work->scan.states[ANCHORED];
     kept->states[FLOATING] = work->scan.states[FLOATING];
@@ -54,6 +54,23 @@ static __always_inline u32 rule_on_gain(struct work *work, u32 flags)
     return RULING(VERDICT_ALLOW, RULE_DEFAULT);
 }
 
+/* A socket is judged by its path too, so the rules on connecting must not tell the names apart. */
+static __always_inline u32 rule_on_sockets(struct work *work, u32 mode)
+{
+    u64 differences = 0;
+
+    if (mode != S_IFSOCK && mode != S_IFDIR)
+        return RULING(VERDICT_ALLOW, RULE_DEFAULT);
+    match_move_name(work, true, mode, 0, SUBJECT_NET);
+    match_move_name(work, false, mode, 1, SUBJECT_NET);
+#pragma unroll
+    for (u32 i = 0; i < SET_LISTEN * RULE_WORDS; i++)
+        differences |= work->names[0].words[i] ^ work->names[1].words[i];
+    if (differences || (mode == S_IFDIR && move_changes_states(&work->names[0], &work->names[1])))
+        return FLOOR_RULING(FLOOR_MOVE);
+    return RULING(VERDICT_ALLOW, RULE_DEFAULT);
+}
+
 /* One file's journey: from the old name to the new, or in an exchange also BACKWARDS. */
 VERIFIED_ONCE int judge_journey(struct work *work, u32 backwards, u32 mode)
 {
@@ -63,20 +80,22 @@ VERIFIED_ONCE int judge_journey(struct work *work, u32 backwards, u32 mode)
     const u32 of_source = backwards ? 0 : RULING_OF_OTHER;
     u32 leaving = RULING(VERDICT_ALLOW, RULE_DEFAULT);
 
-    match_move_name(work, !backwards, mode, 0);
+    match_move_name(work, !backwards, mode, 0, SUBJECT_FILE);
     if (!(flags & MOVE_KEEPS_NAME))
         leaving = rule_as(work, OP_DELETE, OP_DELETE);
     if (flags & MOVE_LEAVES_WHITEOUT)
         leaving = stricter_ruling(leaving, rule_as(work, OP_WRITE, OP_WRITE));
 
-    match_move_name(work, backwards, mode, 1);
+    match_move_name(work, backwards, mode, 1, SUBJECT_FILE);
     u32 arriving = rule_as(work, mode == S_IFLNK ? ASK_SYMLINK : OP_WRITE, OP_WRITE);
     if (flags & MOVE_REPLACES)
         arriving = stricter_ruling(arriving, rule_as(work, OP_DELETE, OP_DELETE));
 
     const u32 ruling =
         stricter_ruling(arriving | (of_source ^ RULING_OF_OTHER), leaving | of_source);
-    return stricter_ruling(ruling, rule_on_gain(work, flags) | RULING_OP(OP_WRITE));
+    const u32 gain = rule_on_gain(work, flags);
+    return stricter_ruling(ruling, stricter_ruling(gain, rule_on_sockets(work, mode)) |
+                                       RULING_OP(OP_WRITE));
 }
 
 VERIFIED_ONCE int judge_move_layer(struct work *work)

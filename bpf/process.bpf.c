@@ -12,7 +12,7 @@ static __always_inline bool is_outsider(u32 agent, const struct task_struct *tas
 SEC("lsm/task_kill")
 int BPF_PROG(on_kill, struct task_struct *task, void *info, int signal, const struct cred *cred)
 {
-    const u32 agent = cred ? 0 : current_agent();
+    const u32 agent = is_set(cred) ? 0 : current_agent();
 
     if (!agent || !is_outsider(agent, task))
         return 0;

@@ -24,8 +24,8 @@ static __always_inline struct file_facts gather_file(const struct vfsmount *mnt,
         .dentry = address_of(dentry),
         .inode = address_of(inode),
         .magic = dentry->d_sb->s_magic,
-        .mode = inode ? inode->i_mode & S_IFMT : 0,
-        .device = inode ? inode->i_rdev : 0,
+        .mode = is_set(inode) ? inode->i_mode & S_IFMT : 0,
+        .device = is_set(inode) ? inode->i_rdev : 0,
     };
 }
 

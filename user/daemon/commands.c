@@ -96,7 +96,7 @@ static int do_attach(struct client *client, json_t *request, struct error *error
     int r = check_terms(daemon, &terms, error) ?: obtain_policy(client, request, &policy, error);
     if (r < 0 || !policy)
         return r;
-    events_catch_up(daemon);
+    (void)events_poll(daemon); /* and no more, so that a flood cannot delay a stricter policy */
     if ((r = attach(daemon, &terms, policy, &agent, error)) < 0)
         return r;
     record_attachment(daemon, agent, before ? "replaced" : "attached", &client->peer);
