@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Nesting, replacing and outliving: the cgroup, the daemon and its saved state. */
+#include "harness.h"
+
+#include "base/places.h"
+#include "kernel/cgroup.h"
+
+#include <agbpf/limits.h>
+
+#define SECRET open("secret/file", O_RDONLY)
+#define INNER AGENT "/inner"
+#define ALLOW_ALL "defaults: {read: allow, write: allow, exec: allow}"
+#define WITHIN(cgroup, call) finish(START_IN(cgroup, call))
+
+static void make_cgroup(const char *path)
+{
+    assert_return_code(close(cgroup_make(path)), errno);
+}
+
+TEST(nested_attachments_all_hold, 0)
+{
+    make_cgroup(INNER);
+    attach_policy(INNER, ALLOW_ALL ", rules: [{name: own, action: deny, read: ./open/file}]", "");
+    EXPECT(EACCES, WITHIN(INNER, open("open/file", O_RDONLY)));
+    EXPECT(0, WITHIN(INNER, open("open/program", O_RDONLY)));
+    ALLOWED(open("open/file", O_RDONLY));
+    EXPECT(EACCES, WITHIN(INNER, SECRET));
+
+    const json_t *record = find_record(take_records(), "rule", "secrets");
+    assert_string_equal(json_text(record, "agent"), "inner");
+    assert_string_equal(json_text(record, "layer"), "agent");
+    EXPECT(EACCES, WITHIN(INNER, EXEC(BIN "/tool", "wipe", "-rf")));
+    check_held(START_IN(INNER, open("asked/file", O_RDONLY)), true, "read", ROOT "/asked/file",
+               HERE);
+
+    assert_int_equal(shell("agbpf detach agent"), 0);
+    EXPECT(0, WITHIN(INNER, SECRET));
+    EXPECT(EACCES, WITHIN(INNER, open("open/file", O_RDONLY)));
+}
+
+TEST(an_inner_layer_cannot_lift_an_outer_one, 0)
+{
+    const struct child outer = START(pause());
+
+    make_cgroup(INNER);
+    attach_policy(INNER, ALLOW_ALL, "--audit");
+    EXPECT(EACCES, WITHIN(INNER, SECRET));
+    EXPECT(EPERM, WITHIN(INNER, kill(outer.pid, SIGWINCH)));
+}
+
+TEST(layers_can_be_put_between_and_are_bounded, 0)
+{
+    static const char *const cgroups[] = {INNER "/b/c", INNER, INNER "/b"};
+    static const char *const files[] = {"file", "program", "dir"};
+
+    assert_int_equal(shell("mkdir -p %s" INNER "/b/c/d", cgroups_mount_point()), 0);
+    for (size_t i = 0; i < COUNT_OF(cgroups); i++)
+        attach_policy(
+            cgroups[i],
+            format(ALLOW_ALL ", rules: [{name: own, action: deny, read: ./open/%s}]", files[i]),
+            "");
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        EXPECT(EACCES, WITHIN(INNER "/b/c/d", open(format("open/%s", files[i]), O_RDONLY)));
+    EXPECT(EACCES, WITHIN(INNER "/b/c/d", SECRET));
+    assert_int_equal(
+        shell("agbpf attach --cgroup " INNER "/b/c/d 2>&1 | grep -q 'limit of 4 nested'"), 0);
+    assert_int_equal(shell("agbpf attach --cgroup /tests 2>&1 | grep -q 'limit of 4 nested'"), 0);
+}
+
+TEST(a_binding_outlives_its_cgroup, 0)
+{
+    auto_free char *path = strdup(format("/tests/%086d", 0)); /* two whole pieces of the trie */
+
+    make_cgroup(path);
+    attach_policy(path, "rules: []", "");
+    daemon_end(SIGKILL);
+    for (int i = 0; i < 50; i++) {
+        assert_int_equal(cgroup_remove(path), 0);
+        EXPECT(EACCES, WITHIN(path, SECRET));
+    }
+    EXPECT(0, WITHIN(format("%s0", path), SECRET));
+    EXPECT(0, WITHIN(format("/tests/%043d", 0), SECRET));
+}
+
+TEST(a_bad_policy_changes_nothing, 0)
+{
+    static const char *const specs[] = {"rules: [{name: a, action: allow, raed: /}]",
+                                        ALLOW_ALL ", limits: {pids: 1}", ALLOW_ALL ", rules: [",
+                                        ALLOW_ALL
+                                        ", rules: [{name: a, action: deny, read: '${UNDEFINED}'}]"};
+
+    for (size_t i = 0; i < COUNT_OF(specs); i++)
+        assert_int_equal(shell("agbpf attach --cgroup " AGENT " --policy %s 2>/dev/null",
+                               write_policy(specs[i])),
+                         2);
+    assert_int_equal(shell("agbpf attach --cgroup " AGENT " --policy %s 2>/dev/null",
+                           write_policy(ALLOW_ALL ", tests: [{read: /x, expect: deny}]")),
+                     1);
+    assert_int_equal(json_array_size(take_records()), 0);
+    REFUSED(SECRET, "read", ROOT "/secret/file", "secrets");
+}
+
+static long read_secret_until(int stop)
+{
+    while (read(stop, &(char){0}, 1) < 0)
+        if (SECRET >= 0 || open("open/file", O_RDONLY | O_CLOEXEC) < 0 ||
+            (closefrom(stop + 1), usleep(20000)))
+            return fail_with(EEXIST);
+    return 0;
+}
+
+TEST(enforcement_outlives_the_daemon, 0)
+{
+    int stop[2];
+
+    assert_return_code(pipe2(stop, O_NONBLOCK), errno);
+
+    const struct child looping = START(read_secret_until(keep(stop[0]))),
+                       held = START(open("asked/file", O_RDONLY));
+    (void)await_hold();
+    daemon_end(SIGKILL);
+    EXPECT(EACCES, INSIDE(EXEC(BIN "/banned")));
+    EXPECT(EACCES, INSIDE(creat("asked/new", 0644)));
+    EXPECT(0, INSIDE(EXEC(BIN "/plain")));
+    EXPECT(0, OUTSIDE(SECRET));
+    assert_int_equal(shell("agbpf status --json | jq -e '.enforcing and .daemon == null and "
+                           ".agents[0].name == \"agent\"' >/dev/null"),
+                     0);
+
+    daemon_start();
+    EXPECT(EACCES, finish(held));
+    assert_int_equal(write(keep(stop[1]), "x", 1), 1);
+    EXPECT(0, finish(looping));
+
+    /* What happened meanwhile is recorded, under the right names. */
+    const json_t *records = take_records();
+    assert_int_equal(count_decisions(records, "deny", "exec", BIN "/banned", "banned"), 1);
+    assert_string_equal(json_text(find_record(records, "target", ROOT "/asked/new"), "reason"),
+                        "no-daemon");
+    HELD(open("asked/file", O_RDONLY), "read", ROOT "/asked/file");
+}
+
+TEST(a_daemon_that_stops_denies_what_waits, 0)
+{
+    const struct child held = START(open("asked/file", O_RDONLY));
+
+    (void)await_hold();
+    daemon_end(SIGTERM);
+    EXPECT(EACCES, finish(held));
+    EXPECT(EACCES, INSIDE(SECRET));
+}
+
+TEST(saved_attachments_return_after_a_reboot, 0)
+{
+    daemon_end(SIGKILL);
+    assert_int_equal(shell("rm -r %s", place(PLACE_PINS)), 0);
+    AWAIT(INSIDE(SECRET) == 0);
+    daemon_start();
+    REFUSED(SECRET, "read", ROOT "/secret/file", "secrets");
+}
+
+TEST(an_agent_whose_file_is_damaged_stays_confined, 0)
+{
+    daemon_end(SIGKILL);
+    assert_int_equal(
+        shell("for file in %s/agents/*.json; do echo damaged >$file; done", place(PLACE_STATE)), 0);
+    daemon_start();
+    assert_non_null(find_record(take_records(), "event", "error"));
+    FAILS(SECRET, EACCES, "read", ROOT "/secret/file", "unknown");
+    assert_int_equal(shell("agbpf detach $(agbpf status --json | jq -r '.agents[0].name')"), 0);
+    EXPECT(0, INSIDE(SECRET));
+}
+
+static long flood(const char *path, int count)
+{
+    while (count--)
+        if (open(path, O_RDONLY) >= 0)
+            return fail_with(EEXIST);
+    return 0;
+}
+
+TEST(records_and_stated_losses_add_up, 0)
+{
+    const int calls = 30000;
+    auto_free char *path = strdup(format("secret/%0250d", 0));
+    u64 lost = 0;
+    json_t *record;
+    size_t i;
+
+    make_file(path, "");
+    daemon_signal(SIGSTOP);
+    EXPECT(0, INSIDE(flood(path, calls)));
+    daemon_signal(SIGCONT);
+
+    const json_t *records = take_records();
+    json_array_foreach(records, i, record)
+        lost += streq(json_text(record, "type"), "gap") ? json_count(record, "count") : 0;
+    assert_in_range(lost, 1, calls - 1);
+    assert_int_equal(lost + count_decisions(records, "deny", "read", NULL, "secrets"), calls);
+}

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The directory cache must never outlive what it was made from. Each test first warms it. */
+#include "harness.h"
+
+#include <sys/mount.h>
+
+static long read_twice(int dir, const char *path)
+{
+    return openat(dir, path, O_RDONLY) < 0 ? -1 : openat(dir, path, O_RDONLY);
+}
+
+static int warm_folder(const char *path)
+{
+    make_dir(path);
+    make_dir(format("%s/deep", path));
+    make_file(format("%s/deep/file", path), "text");
+
+    const int dir = keep(open(format("%s/deep", path), O_PATH));
+    ALLOWED(read_twice(dir, "file"));
+    return dir;
+}
+
+TEST(cache_after_an_ancestor_moves, EACH_FILESYSTEM)
+{
+    const int dir = warm_folder("open/tree");
+
+    assert_return_code(rename("open/tree", "secret/tree"), errno);
+    REFUSED(read_twice(dir, "file"), "read", ROOT "/secret/tree/deep/file", "secrets");
+    assert_return_code(rename("secret/tree", "open/tree"), errno);
+    ALLOWED(read_twice(dir, "file"));
+    assert_return_code(rename("open/tree", "open/.env"), errno);
+    REFUSED(read_twice(dir, "file"), "read", ROOT "/open/.env/deep/file", "secrets");
+}
+
+TEST(cache_after_ancestors_are_exchanged, EACH_FILESYSTEM)
+{
+    const int dir = warm_folder("open/tree");
+
+    assert_return_code(renameat2(AT_FDCWD, "secret/dir", AT_FDCWD, "open/tree", RENAME_EXCHANGE),
+                       errno);
+    REFUSED(read_twice(dir, "file"), "read", ROOT "/secret/dir/deep/file", "secrets");
+}
+
+TEST(cache_after_a_mount_is_placed_on_top, EACH_FILESYSTEM)
+{
+    (void)warm_folder("open/tree");
+    assert_return_code(mount("open/tree", "secret/dir", NULL, MS_BIND, NULL), errno);
+    REFUSED(read_twice(AT_FDCWD, "secret/dir/deep/file"), "read", ROOT "/secret/dir/deep/file",
+            "secrets");
+    ALLOWED(read_twice(AT_FDCWD, "open/tree/deep/file"));
+    assert_return_code(mount("readonly/file", "secret/file", NULL, MS_BIND, NULL), errno);
+    ALLOWED(read_twice(AT_FDCWD, "readonly/file"));
+    REFUSED(read_twice(AT_FDCWD, "secret/file"), "read", ROOT "/secret/file", "secrets");
+}
+
+TEST(cache_after_a_mount_moves, 0)
+{
+    assert_return_code(mount("tmpfs", "open/dir", "tmpfs", 0, NULL), errno);
+
+    const int dir = warm_folder("open/dir/tree");
+    assert_return_code(mount("open/dir", "secret/dir", NULL, MS_MOVE, NULL), errno);
+    REFUSED(read_twice(dir, "file"), "read", ROOT "/secret/dir/tree/deep/file", "secrets");
+}
+
+/* No rename and no mount comes between, so only the folder's identity can tell. */
+static long visit_successors(int request, int done)
+{
+    char zone;
+
+    while (read(request, &zone, 1) == 1) {
+        const bool opened =
+            read_twice(AT_FDCWD, zone == 'o' ? "open/again/file" : "secret/again/file") >= 0;
+
+        closefrom(done > request ? done + 1 : request + 1);
+        if (write(done, opened == (zone == 'o') ? "y" : "n", 1) != 1)
+            return -1;
+    }
+    return 0;
+}
+
+TEST(cache_after_an_inode_is_reused, EACH_FILESYSTEM)
+{
+    int request[2], done[2];
+    char right = 0;
+
+    assert_return_code(pipe(request) ?: pipe(done), errno);
+    (void)keep(request[0]), (void)keep(request[1]), (void)keep(done[0]), (void)keep(done[1]);
+    (void)START(visit_successors(request[0], done[1]));
+    for (int round = 0; round < 60; round++) {
+        const char *zone = round % 4 < 3 ? "open" : "secret";
+
+        make_dir(format("%s/again", zone));
+        make_file(format("%s/again/file", zone), "text");
+        assert_true(write(request[1], zone, 1) == 1 && read(done[0], &right, 1) == 1);
+        assert_int_equal(right, 'y');
+        assert_return_code(unlink(format("%s/again/file", zone)) ?: rmdir(format("%s/again", zone)),
+                           errno);
+        (void)usleep(15000); /* inodes are freed after a grace period */
+    }
+}
+
+TEST(cache_after_the_policy_is_replaced, 0)
+{
+    const int dir = warm_folder("open/tree");
+
+    use_rules("{name: open, action: allow, read: ./open}, {name: newer, action: deny, read: "
+              "./open/tree}");
+    REFUSED(read_twice(dir, "file"), "read", ROOT "/open/tree/deep/file", "newer");
+    restore_policy();
+    ALLOWED(read_twice(dir, "file"));
+}
+
+TEST(cache_after_caches_are_dropped, EACH_FILESYSTEM)
+{
+    for (int round = 0; round < 5; round++) {
+        drop_caches();
+        EXPECT(0, INSIDE(read_twice(AT_FDCWD, "readonly/file")));
+        drop_caches();
+        EXPECT(EACCES, INSIDE(read_twice(AT_FDCWD, "secret/file")));
+    }
+}
+
+TEST(cache_is_apart_for_each_policy, 0)
+{
+    const int dir = warm_folder("open/tree");
+
+    attach_policy("/tests/outside", "rules: []", "");
+    EXPECT(EACCES, OUTSIDE(read_twice(dir, "file")));
+    ALLOWED(read_twice(dir, "file"));
+}
+
+TEST(cache_judges_each_last_name, EACH_FILESYSTEM)
+{
+    const int dir = warm_folder("open/tree");
+    const char *longest = format("open/tree/deep/%0251d.pem", 0);
+
+    use_rules("{name: open, action: allow, read: ./open}, {name: keys, action: deny, read: "
+              "['**/*.pem', '**/private/']}");
+    make_file("open/tree/deep/a.pem", "secret");
+    make_file(longest, "secret");
+    make_file("open/tree/deep/private", "a file");
+    make_dir("open/tree/private");
+    ALLOWED(read_twice(dir, "file") | read_twice(dir, "private") | read_twice(dir, "."));
+    REFUSED(read_twice(dir, "a.pem"), "read", ROOT "/open/tree/deep/a.pem", "keys");
+    REFUSED(read_twice(dir, format("%0251d.pem", 0)), "read", NULL, "keys");
+    REFUSED(read_twice(dir, "../private"), "read", ROOT "/open/tree/private", "keys");
+}

@@ -1,0 +1,474 @@
+// SPDX-License-Identifier: Apache-2.0
+/* TCP, UDP and unix sockets. policy.yaml allows port 7001, asks about 7003, and leaves 7002 out. */
+#include "harness.h"
+#include "sockets.h"
+
+#include <linux/netlink.h>
+#include <linux/rtnetlink.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+
+#define IPPROTO_MPTCP_NUMBER 262
+
+static const char *const hosts[][2] = {{"127.0.0.1", "127.0.0.1"},
+                                       {"::1", "[::1]"},
+                                       {"192.0.2.1", "192.0.2.1"},
+                                       {"2001:db8::1", "[2001:db8::1]"}};
+
+static long reach(int type, const char *host, int port)
+{
+    return type == SOCK_STREAM ? connect_at(type, host, port) : send_to(host, port);
+}
+
+/* It fails, and the server sees nothing until an outsider does the same. */
+#define UNREACHED(call, server, target, rule)         \
+    do {                                              \
+        FAILS(call, EACCES, "connect", target, rule); \
+        assert_false(has_arrived(server));            \
+        UNTOUCHED(call);                              \
+        assert_true(has_arrived(server));             \
+    } while (0)
+#define REACHED(call, server) (ALLOWED(call), assert_true(has_arrived(server)))
+
+static void check_each_verdict(int type, const char *scheme)
+{
+    for (size_t i = 0; i < COUNT_OF(hosts); i++) {
+        const char *host = hosts[i][0];
+        const int allowed = keep(serve_at(type, host, 7001)),
+                  refused = keep(serve_at(type, host, 7002)),
+                  asked = keep(serve_at(type, host, 7003));
+
+        REACHED(reach(type, host, 7001), allowed);
+        UNREACHED(reach(type, host, 7002), refused, format("%s%s:7002", scheme, hosts[i][1]),
+                  "default");
+        HELD(reach(type, host, 7003), "connect", format("%s%s:7003", scheme, hosts[i][1]));
+        assert_true(has_arrived(asked) && !has_arrived(asked));
+    }
+}
+
+TEST(N1_connect, EACH_USER)
+{
+    check_each_verdict(SOCK_STREAM, "");
+}
+
+static long connect_raw(int type, const void *address, socklen_t size)
+{
+    return connect(socket(AF_INET, type, 0), address, size);
+}
+
+TEST(N1_odd_addresses, 0)
+{
+    const int server = keep(serve_at(SOCK_STREAM, "192.0.2.2", 7001));
+    struct address address = address_of("192.0.2.2", 7001);
+
+    UNREACHED(connect_at(SOCK_STREAM, "192.0.2.2", 7001), server, "192.0.2.2:7001", "bad-host");
+    EXPECT(EINVAL, INSIDE(connect_raw(SOCK_STREAM, &address.storage, 8)));
+    ALLOWED(connect_raw(SOCK_DGRAM, &(struct sockaddr){AF_UNSPEC, {}}, sizeof(struct sockaddr)));
+}
+
+TEST(allowing_everything_leaves_out_this_host, 0)
+{
+    const int remote = keep(serve_at(SOCK_STREAM, "192.0.2.1", 7002)),
+              local = keep(serve_at(SOCK_STREAM, "127.0.0.1", 7002));
+    const int link = keep(serve_at(SOCK_STREAM, "169.254.7.7", 7002)),
+              unix_socket = keep(serve_at(SOCK_STREAM, "@outside", 0));
+
+    attach_policy(
+        AGENT, "defaults: {connect: allow}, rules: [{name: all, action: allow, connect: '*'}]", "");
+    REACHED(connect_at(SOCK_STREAM, "192.0.2.1", 7002), remote);
+    UNREACHED(connect_at(SOCK_STREAM, "127.0.0.1", 7002), local, "127.0.0.1:7002", "default");
+    UNREACHED(connect_at(SOCK_STREAM, "169.254.7.7", 7002), link, "169.254.7.7:7002", "default");
+    UNREACHED(connect_at(SOCK_STREAM, "@outside", 0), unix_socket, "unix:@outside", "default");
+}
+
+TEST(N2_sendto, EACH_USER)
+{
+    check_each_verdict(SOCK_DGRAM, "udp://");
+}
+
+static long send_from(int family, struct address to)
+{
+    return sendto(socket(family, SOCK_DGRAM, 0), "x", 1, 0, SOCKADDR(to));
+}
+
+static long splice_to(int fd)
+{
+    int ends[2];
+
+    return pipe(ends) || write(ends[1], "x", 1) < 0 ? -1 : splice(ends[0], NULL, fd, NULL, 1, 0);
+}
+
+TEST(N2_no_datagram_leaves_by_another_way, 0)
+{
+    const int server = keep(serve_at(SOCK_DGRAM, "192.0.2.1", 7002)),
+              allowed = keep(serve_at(SOCK_DGRAM, "192.0.2.1", 7001));
+    struct address unspecified = address_of("192.0.2.1", 7002), to = unspecified;
+
+    unspecified.storage.ss_family = AF_UNSPEC;
+    UNREACHED(send_from(AF_INET, unspecified), server, "udp://192.0.2.1:7002", "default");
+    ALLOWED(connect_at(SOCK_DGRAM, "192.0.2.1", 7002));
+    UNREACHED(write(connect_at(SOCK_DGRAM, "192.0.2.1", 7002), "x", 1), server,
+              "udp://192.0.2.1:7002", "default");
+    UNREACHED(sendto(serve_at(SOCK_DGRAM, "0.0.0.0", 7011), "x", 1, 0, SOCKADDR(to)), server,
+              "udp://192.0.2.1:7002", "default");
+    (void)INSIDE(splice_to(connect_at(SOCK_DGRAM, "192.0.2.1", 7002)));
+    assert_false(has_arrived(server));
+    REACHED(write(connect_at(SOCK_DGRAM, "192.0.2.1", 7001), "x", 1), allowed);
+}
+
+static long send_batch(void)
+{
+    struct address to[] = {address_of("127.0.0.1", 7001), address_of("127.0.0.1", 7002),
+                           address_of("127.0.0.1", 7001)};
+    struct iovec data = {"x", 1};
+    struct mmsghdr messages[COUNT_OF(to)];
+
+    for (size_t i = 0; i < COUNT_OF(to); i++)
+        messages[i] = (struct mmsghdr){{.msg_name = &to[i].storage,
+                                        .msg_namelen = to[i].size,
+                                        .msg_iov = &data,
+                                        .msg_iovlen = 1},
+                                       0};
+    return fail_with(sendmmsg(socket(AF_INET, SOCK_DGRAM, 0), messages, COUNT_OF(to), 0));
+}
+
+TEST(N3_sendmmsg_stops_at_the_refused_message, 0)
+{
+    const int allowed = keep(serve_at(SOCK_DGRAM, "127.0.0.1", 7001)),
+              refused = keep(serve_at(SOCK_DGRAM, "127.0.0.1", 7002));
+
+    FAILS(send_batch(), 1, "connect", "udp://127.0.0.1:7002", "default");
+    assert_true(has_arrived(allowed) && !has_arrived(refused));
+    EXPECT(3, OUTSIDE(send_batch()));
+}
+
+static long open_fast(int port)
+{
+    struct address to = address_of("192.0.2.1", port);
+
+    return sendto(socket(AF_INET, SOCK_STREAM, 0), "x", 1, MSG_FASTOPEN, SOCKADDR(to));
+}
+
+TEST(N4_fast_open, 0)
+{
+    const int allowed = keep(serve_at(SOCK_STREAM, "192.0.2.1", 7001)),
+              refused = keep(serve_at(SOCK_STREAM, "192.0.2.1", 7002));
+
+    REACHED(open_fast(7001), allowed);
+    UNREACHED(open_fast(7002), refused, "192.0.2.1:7002", "default");
+}
+
+TEST(N5_mapped_addresses_are_ipv4, 0)
+{
+    const int stream = keep(serve_at(SOCK_STREAM, "192.0.2.2", 7001)),
+              datagram = keep(serve_at(SOCK_DGRAM, "192.0.2.2", 7001));
+    const int allowed = keep(serve_at(SOCK_STREAM, "192.0.2.1", 7001));
+
+    REACHED(connect_at(SOCK_STREAM, "::ffff:192.0.2.1", 7001), allowed);
+    UNREACHED(connect_at(SOCK_STREAM, "::ffff:192.0.2.2", 7001), stream, "192.0.2.2:7001",
+              "bad-host");
+    UNREACHED(send_from(AF_INET6, address_of("192.0.2.2", 7001)), datagram, "udp://192.0.2.2:7001",
+              "bad-host");
+    use_rules("{name: six, action: allow, connect: '[::/0]'}");
+    UNREACHED(connect_at(SOCK_STREAM, "::ffff:192.0.2.1", 7001), allowed, "192.0.2.1:7001",
+              "default");
+}
+
+static long connect_from(const char *source, const char *host, int port)
+{
+    struct address from = address_of(source, 0), to = address_of(host, port);
+    const int fd = socket(AF_INET, SOCK_STREAM, 0);
+
+    return bind(fd, SOCKADDR(from)) ?: connect(fd, SOCKADDR(to));
+}
+
+TEST(N6_zero_addresses_are_loopback, 0)
+{
+    const int server = keep(serve_at(SOCK_STREAM, "::", 7002));
+
+    use_rules("{name: all, action: allow, connect: '*'}");
+    UNREACHED(connect_at(SOCK_STREAM, "0.0.0.0", 7002), server, "127.0.0.1:7002", "default");
+    UNREACHED(connect_at(SOCK_STREAM, "::", 7002), server, "[::1]:7002", "default");
+    UNREACHED(connect_at(SOCK_STREAM, "::ffff:0.0.0.0", 7002), server, "127.0.0.1:7002", "default");
+    FLOORED(connect_from("192.0.2.2", "0.0.0.0", 7002), EPERM, "routing");
+}
+
+/* A segment routing header with one segment. */
+static const u8 routing_header[24] = {0, 2, 4};
+
+static long send_routed(void)
+{
+    struct address to = address_of("::1", 7001);
+    struct {
+        struct cmsghdr header;
+        u8 bytes[sizeof(routing_header)];
+    } control = {{CMSG_LEN(sizeof(routing_header)), IPPROTO_IPV6, IPV6_RTHDR}, {0, 2, 2, 1}};
+    const struct msghdr message = {&to.storage,     to.size, &(struct iovec){"x", 1}, 1, &control,
+                                   sizeof(control), 0};
+
+    return sendmsg(socket(AF_INET6, SOCK_DGRAM, 0), &message, 0);
+}
+
+TEST(N7_source_routing, 0)
+{
+    FLOORED(setsockopt(socket(AF_INET6, SOCK_DGRAM, 0), IPPROTO_IPV6, IPV6_RTHDR, routing_header,
+                       sizeof(routing_header)),
+            EPERM, "routing");
+    FLOORED(setsockopt(socket(AF_INET, SOCK_DGRAM, 0), IPPROTO_IP, IP_OPTIONS,
+                       (u8[]){131, 7, 4, 192, 0, 2, 2, 0}, 8),
+            EPERM, "routing");
+    FAILS(send_routed(), EPERM, "system", NULL, "floor:routing");
+}
+
+#define NO_SUCH_SOCKET(family, type, protocol) \
+    FAILS(socket(family, type, protocol), EPROTONOSUPPORT, "system", NULL, "floor:socket")
+
+TEST(N8_raw_sockets, 0)
+{
+    FLOORED(socket(AF_INET, SOCK_RAW, IPPROTO_UDP), EPROTONOSUPPORT, "socket");
+    FLOORED(socket(AF_PACKET, SOCK_RAW, 0), EPROTONOSUPPORT, "socket");
+    FLOORED(socket(AF_XDP, SOCK_RAW, 0), EPROTONOSUPPORT, "socket");
+    NO_SUCH_SOCKET(AF_INET, SOCK_DGRAM, IPPROTO_ICMP);
+    NO_SUCH_SOCKET(AF_INET, SOCK_PACKET, 0);
+    assert_int_equal(shell("modprobe tun"), 0);
+    FLOORED(open("/dev/net/tun", O_RDWR), EPERM, "device");
+}
+
+TEST(N9_sctp, 0)
+{
+    NO_SUCH_SOCKET(AF_INET, SOCK_STREAM, IPPROTO_SCTP);
+    NO_SUCH_SOCKET(AF_INET6, SOCK_SEQPACKET, 0);
+}
+
+TEST(N10_mptcp, 0)
+{
+    FLOORED(socket(AF_INET, SOCK_STREAM, IPPROTO_MPTCP_NUMBER), EPROTONOSUPPORT, "socket");
+    ALLOWED(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, IPPROTO_TCP));
+}
+
+static long ask_route_netlink(int type, int flags)
+{
+    const struct {
+        struct nlmsghdr header;
+        struct ifinfomsg link;
+    } request = {{sizeof(request), type, NLM_F_REQUEST | flags, 0, 0}, {.ifi_index = 1}};
+    struct {
+        struct nlmsghdr header;
+        int error;
+    } reply = {};
+    const int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
+
+    if (send(fd, &request, sizeof(request), 0) < 0 || recv(fd, &reply, sizeof(reply), 0) < 0)
+        return -1;
+    return fail_with(reply.header.nlmsg_type == NLMSG_ERROR ? -reply.error : 0);
+}
+
+TEST(N11_other_families, 0)
+{
+    static const int families[] = {AF_VSOCK, AF_SMC, AF_RDS, AF_TIPC, AF_ALG, AF_BLUETOOTH};
+
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        NO_SUCH_SOCKET(families[i], SOCK_STREAM, 0);
+    FLOORED(socket(AF_NETLINK, SOCK_RAW, NETLINK_KOBJECT_UEVENT), EPROTONOSUPPORT, "socket");
+    FLOORED(socket(AF_NETLINK, SOCK_RAW, NETLINK_AUDIT), EPROTONOSUPPORT, "socket");
+    ALLOWED(ask_route_netlink(RTM_GETLINK, NLM_F_DUMP));
+    FLOORED(ask_route_netlink(RTM_SETLINK, NLM_F_ACK), EPERM, "capability");
+}
+
+TEST(N12_listen, EACH_USER)
+{
+    for (int type = SOCK_STREAM; type <= SOCK_DGRAM; type++) {
+        const char *scheme = type == SOCK_DGRAM ? "udp://" : "";
+
+        ALLOWED(serve_at(type, "0.0.0.0", 7011));
+        ALLOWED(serve_at(type, "2001:db8::1", 7011));
+        REFUSED(serve_at(type, "192.0.2.1", 7012), "listen", format("%s192.0.2.1:7012", scheme),
+                "default");
+        REFUSED(serve_at(type, "::", 7012), "listen", format("%s0.0.0.0:7012", scheme), "default");
+        HELD(serve_at(type, "2001:db8::1", 7013), "listen", format("%s[2001:db8::1]:7013", scheme));
+    }
+    REFUSED(listen(socket(AF_INET, SOCK_STREAM, 0), 1), "listen", "0.0.0.0:0", "default");
+    ALLOWED(serve_at(SOCK_DGRAM, "0.0.0.0", 0));
+}
+
+static long echo_once(int type, int ready)
+{
+    struct address from = {.size = sizeof(from.storage)};
+    int fd = serve_at(type, "192.0.2.1", 7011);
+    char byte;
+
+    if (fd < 0 || write(ready, "x", 1) < 0 ||
+        (type == SOCK_STREAM && (fd = accept(fd, NULL, NULL)) < 0) ||
+        recvfrom(fd, &byte, 1, 0, (struct sockaddr *)&from.storage, &from.size) < 0)
+        return -1;
+    return sendto(fd, &byte, 1, 0, type == SOCK_DGRAM ? (struct sockaddr *)&from.storage : NULL,
+                  from.size);
+}
+
+TEST(N12_replies_need_no_rule, 0)
+{
+    int ready[2];
+
+    assert_return_code(pipe(ready), errno);
+    (void)keep(ready[0]), (void)keep(ready[1]);
+    for (int type = SOCK_STREAM; type <= SOCK_DGRAM; type++) {
+        const struct child server = START(echo_once(type, ready[1]));
+
+        assert_int_equal(read(ready[0], &(char){0}, 1), 1);
+
+        const int client = keep(connect_at(type, "192.0.2.1", 7011));
+        assert_int_equal(write(client, "x", 1), 1);
+        check_allowed(finish(server), HERE);
+        assert_true(has_arrived(client));
+    }
+}
+
+static long send_before_and_after(int type, int sent, int go)
+{
+    const int fd = connect_at(type, "192.0.2.1", 7001);
+
+    return write(fd, "x", 1) < 0 || write(sent, "x", 1) < 0 || read(go, &(char){0}, 1) < 0
+               ? fail_with(ENODATA)
+               : write(fd, "y", 1);
+}
+
+TEST(N13_a_revoked_flow_fails_at_its_next_send, 0)
+{
+    int steps[2];
+
+    assert_return_code(socketpair(AF_UNIX, SOCK_STREAM, 0, steps), errno);
+    (void)keep(steps[0]), (void)keep(steps[1]);
+    for (int type = SOCK_STREAM; type <= SOCK_DGRAM; type++) {
+        (void)keep(serve_at(type, "192.0.2.1", 7001));
+        restore_policy();
+
+        const struct child sender = START(send_before_and_after(type, steps[0], steps[0]));
+        assert_int_equal(read(steps[1], &(char){0}, 1), 1);
+        use_rules("");
+        begin_expectation();
+        assert_int_equal(write(steps[1], "x", 1), 1);
+        check_refused(finish(sender), EACCES, "connect", NULL, "default", HERE);
+    }
+}
+
+TEST(N13_limit_a_connection_that_was_given_keeps_working, 0)
+{
+    (void)keep(serve_at(SOCK_STREAM, "192.0.2.1", 7002));
+
+    const int given = keep(connect_at(SOCK_STREAM, "192.0.2.1", 7002));
+    ALLOWED(write(given, "x", 1));
+}
+
+TEST(N14_unix_sockets_by_path, EVERYWHERE)
+{
+    const int allowed = keep(serve_at(SOCK_STREAM, "open/allowed.sock", 0)),
+              refused = keep(serve_at(SOCK_STREAM, "open/other.sock", 0));
+    const int datagram = keep(serve_at(SOCK_DGRAM, "open/log.sock", 0)),
+              asked = keep(serve_at(SOCK_STREAM, "open/asked.sock", 0));
+
+    REACHED(connect_at(SOCK_STREAM, "open/allowed.sock", 0), allowed);
+    UNREACHED(connect_at(SOCK_STREAM, "open/other.sock", 0), refused,
+              "unix:" ROOT "/open/other.sock", "default");
+    UNREACHED(send_to("open/log.sock", 0), datagram, "unix:" ROOT "/open/log.sock", "default");
+    HELD(connect_at(SOCK_STREAM, "open/asked.sock", 0), "connect", "unix:" ROOT "/open/asked.sock");
+    assert_true(has_arrived(asked) && !has_arrived(asked));
+    ALLOWED(unlink("open/allowed.sock") ?: rename("open/other.sock", "open/x") ?: symlink("x", "open/allowed.sock"));
+    UNREACHED(connect_at(SOCK_STREAM, "open/allowed.sock", 0), refused, NULL, "default");
+    REFUSED(serve_at(SOCK_STREAM, "readonly/new.sock", 0), "write", ROOT "/readonly/new.sock",
+            "default");
+}
+
+TEST(N14_a_socket_gains_nothing_by_a_new_name, EACH_FILESYSTEM)
+{
+    use_rules("{name: open, action: allow, write: ./open, connect: "
+              "'unix:./open/{allowed.sock,trusted/a.sock}'}");
+    (void)keep(serve_at(SOCK_STREAM, "open/dir/a.sock", 0));
+    FAILS(link("open/dir/a.sock", "open/allowed.sock"), EXDEV, "write", ROOT "/open/allowed.sock",
+          "floor:move");
+    FAILS(rename("open/dir/a.sock", "open/allowed.sock"), EXDEV, "write", ROOT "/open/allowed.sock",
+          "floor:move");
+    FAILS(rename("open/dir", "open/trusted"), EXDEV, "write", ROOT "/open/trusted", "floor:move");
+    ALLOWED(rename("open/dir", "open/elsewhere"));
+}
+
+TEST(N15_abstract_sockets, EACH_USER)
+{
+    const int allowed = keep(serve_at(SOCK_STREAM, "@allowed", 0)),
+              refused = keep(serve_at(SOCK_STREAM, "@allowed2", 0));
+    const int datagram = keep(serve_at(SOCK_DGRAM, "@log", 0));
+
+    REACHED(connect_at(SOCK_STREAM, "@allowed", 0), allowed);
+    UNREACHED(connect_at(SOCK_STREAM, "@allowed2", 0), refused, "unix:@allowed2", "default");
+    UNREACHED(send_to("@log", 0), datagram, "unix:@log", "default");
+}
+
+TEST(C4_a_service_that_would_act_for_the_agent, 0)
+{
+    const int server = keep(serve_at(SOCK_STREAM, "open/docker.sock", 0));
+
+    assert_int_equal(shell("agbpf attach >/dev/null --no-ask --workspace open --cgroup " AGENT), 0);
+    policy_was_changed();
+    UNREACHED(connect_at(SOCK_STREAM, "open/docker.sock", 0), server,
+              "unix:" ROOT "/open/docker.sock", "default");
+}
+
+static long talk_to_itself(int type, const char *host, int port)
+{
+    const int server = serve_at(type, host, port);
+
+    return server < 0 || reach(type, host, port) < 0 ? -1
+                                                     : fail_with(has_arrived(server) ? 0 : ENODATA);
+}
+
+static void *wake(void *fd)
+{
+    return write(*(int *)fd, "x", 1) == 1 ? NULL : fd;
+}
+
+/* As an event loop hands work to a thread. */
+static long wake_by_socketpair(int type)
+{
+    pthread_t thread;
+    int pair[2];
+
+    return socketpair(AF_UNIX, type, 0, pair) || pthread_create(&thread, NULL, wake, &pair[0])
+               ? -1
+               : read(pair[1], &(char){0}, 1);
+}
+
+TEST(an_agent_talks_to_itself_with_no_rule, EACH_USER)
+{
+    use_rules(
+        "{name: open, action: allow, write: ./open}, {name: offline, action: deny, connect: '*'}");
+    for (int type = SOCK_STREAM; type <= SOCK_DGRAM; type++) {
+        ALLOWED(wake_by_socketpair(type));
+        ALLOWED(talk_to_itself(type, "127.0.0.1", 7020));
+        ALLOWED(talk_to_itself(type, "::1", 7020));
+        ALLOWED(talk_to_itself(type, "@own", 0));
+        ALLOWED(talk_to_itself(type, type == SOCK_DGRAM ? "open/a.sock" : "open/b.sock", 0));
+    }
+}
+
+TEST(another_agents_listener_is_outside, 0)
+{
+    attach_policy(NO_AGENT, "rules: []", "");
+    (void)START_IN(NO_AGENT, serve_at(SOCK_STREAM, "127.0.0.1", 7020) < 0 ? -1 : pause());
+    AWAIT(close(connect_at(SOCK_STREAM, "127.0.0.1", 7020)) == 0);
+    FAILS(connect_at(SOCK_STREAM, "127.0.0.1", 7020), EACCES, "connect", "127.0.0.1:7020",
+          "default");
+}
+
+static long look_up_no_name(void)
+{
+    struct addrinfo *found;
+
+    return fail_with(getaddrinfo(NULL, "7003", &(struct addrinfo){}, &found) ? ENODATA : 0);
+}
+
+TEST(sorting_addresses_asks_nobody, 0)
+{
+    attach_policy(AGENT, "extends: builtin:base, defaults: {connect: ask}", "");
+    ALLOWED(look_up_no_name());
+}

@@ -1,0 +1,73 @@
+# Tests, lint and benchmarks. ONLY='PATTERN…' picks tests by name.
+
+TEST_FLAGS := $(USER_FLAGS) -Iselftests
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+LIBRARY_OBJECTS := $(filter-out build/user/cli/main.o,$(USER_OBJECTS))
+
+SHARED_TEST_SOURCES := $(wildcard selftests/*.c)
+UNIT_SOURCES := $(wildcard selftests/unit/*.c user/base/*.c user/policy/*.c user/audit/*.c) \
+	$(SHARED_TEST_SOURCES)
+KERNEL_TEST_SOURCES := $(filter-out %/probe.c,$(wildcard selftests/kernel/*.c)) $(SHARED_TEST_SOURCES)
+BENCH_SOURCES := $(wildcard selftests/bench/*.c)
+GUEST_PROGRAMS := build/agbpf $(addprefix build/selftests/bin/,kernel probe probe-static)
+
+.PHONY: test stress bench bench-native lint format test-programs
+
+build/sanitized/%.o: %.c | check-packages
+	@mkdir -p $(@D); echo "  SAN   $<"
+	$(Q)$(CLANG) $(TEST_FLAGS) $(SANITIZE) -MMD -c $< -o $@
+
+build/sanitized/user/policy/builtin.o: $(wildcard policies/*.yaml)
+
+build/selftests/%.o: selftests/%.c | check-packages
+	@mkdir -p $(@D); echo "  CC    $<"
+	$(Q)$(CC) $(TEST_FLAGS) -O2 -g -Wall -MMD -c $< -o $@
+
+build/selftests/bin:
+	@mkdir -p $@
+
+build/selftests/bin/unit: $(UNIT_SOURCES:%.c=build/sanitized/%.o) | build/selftests/bin
+	$(Q)$(CLANG) $(SANITIZE) $^ $(USER_LIBS) -lcmocka -o $@
+
+build/selftests/bin/kernel: $(KERNEL_TEST_SOURCES:%.c=build/%.o) $(LIBRARY_OBJECTS) | build/selftests/bin
+	$(Q)$(CC) $^ $(USER_LIBS) -lcmocka -pthread -Wl,-z,now -o $@
+
+build/selftests/bin/bench: $(BENCH_SOURCES:%.c=build/%.o) $(LIBRARY_OBJECTS) | build/selftests/bin
+	$(Q)$(CC) $^ $(USER_LIBS) -Wl,-z,now -o $@
+
+build/selftests/bin/probe: build/selftests/kernel/probe.o | build/selftests/bin
+	$(Q)$(CC) -s $^ -o $@
+
+build/selftests/bin/probe-static: build/selftests/kernel/probe.o | build/selftests/bin
+	$(Q)$(CC) -s -static $^ -o $@
+
+test-programs: $(GUEST_PROGRAMS) build/selftests/bin/unit
+
+test stress: export ONLY := $(ONLY)
+test stress:
+	$(Q)tools/deps install build guest test
+	$(Q)$(MAKE) test-programs
+	$(Q)selftests/run $@ $(KERNELS)
+
+bench bench-native:
+	$(Q)tools/deps install build guest bench
+	$(Q)$(MAKE) build/agbpf build/selftests/bin/bench build/selftests/bin/probe
+	$(Q)selftests/bench/run $@ $(KERNELS)
+
+C_FILES := $(wildcard bpf/*.[ch] include/*/*.h vmlinux/*.h user/*/*.[ch] selftests/*.[ch] selftests/*/*.[ch])
+SCRIPTS = $(shell grep -rlE '^\#!.*sh$$|^\# shellcheck shell' .ci tools selftests)
+
+format:
+	$(Q)clang-format-19 -i $(C_FILES)
+
+lint:
+	$(Q)tools/deps install build lint
+	$(Q)clang-format-19 --dry-run --Werror $(C_FILES)
+	$(Q)shellcheck -x $(SCRIPTS)
+	$(Q)$(MAKE) $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
+
+tidy/bpf/%.c:
+	$(Q)clang-tidy-19 --quiet bpf/$*.c -- $(BPF_FLAGS) -fno-caret-diagnostics
+
+tidy/%.c: build/agbpf.skel.h
+	$(Q)clang-tidy-19 --quiet $*.c -- $(TEST_FLAGS) -fno-caret-diagnostics
