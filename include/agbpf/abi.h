@@ -28,6 +28,8 @@ struct control {
     u32 layer_epoch;  /* advanced when a program in an overlay's layer may have changed */
     u64 serial;       /* source of unique numbers in the kernel */
     u64 lost_lineage; /* fork, exec and exit events that did not fit the ring */
+    /* A bit for each index of `tables`, since on 6.1 each lookup in that map waits for RCU. */
+    u64 tables_in_use[MAX_TABLES / 64];
 };
 
 #define EPOCH_MASK 0xffffffU
@@ -192,7 +194,7 @@ struct socket_state {
     u32 port; /* on which it was allowed to listen, in network order */
 };
 
-_Static_assert(sizeof(struct control) == 88, "no holes");
+_Static_assert(sizeof(struct control) == 88 + MAX_TABLES / 8, "no holes");
 _Static_assert(sizeof(struct binding_key) == 48, "no holes");
 _Static_assert(sizeof(struct agent) == 24 + 16 * PROBE_SLOTS, "no holes");
 _Static_assert(sizeof(struct request_key) == 24 && sizeof(struct request) == 16, "no holes");

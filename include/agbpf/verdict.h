@@ -58,13 +58,15 @@ SHARED bool ruling_binds_in_audit(u32 ruling)
            rule != RULE_FLOOR(FLOOR_NAMELESS) && rule != RULE_FLOOR(FLOOR_LOADER);
 }
 
-/* On a tie the floor, which audit mode does not lift, is the stricter; otherwise A. */
+/* On a tie the floor, which audit mode does not lift, is the stricter; then a rule rather than the
+ * default; otherwise A. */
 SHARED u32 stricter_ruling(u32 a, u32 b)
 {
-    if (RULING_VERDICT(b) > RULING_VERDICT(a) ||
-        (ruling_binds_in_audit(b) && !ruling_binds_in_audit(a)))
+    if (RULING_VERDICT(a) != RULING_VERDICT(b))
+        return RULING_VERDICT(b) > RULING_VERDICT(a) ? b : a;
+    if (ruling_binds_in_audit(b) && !ruling_binds_in_audit(a))
         return b;
-    return a;
+    return RULING_RULE(a) == RULE_DEFAULT && RULE_KIND(RULING_RULE(b)) < KIND_COUNT ? b : a;
 }
 
 /* What is asked of the matched bits. The first six are the operations themselves. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "audit/verify.h"
 
+#include "base/json.h"
 #include "base/text.h"
 
 const char *const damage_names[] = {"none", "changed", "removed", "added", "reordered"};
@@ -23,6 +24,13 @@ static bool is_start_of(const struct line *line, const struct link *expected)
            memcmp(line->text, start.data, line->size < start.size ? line->size : start.size) == 0;
 }
 
+static bool is_json(const struct line *line)
+{
+    json_auto_t *record = json_loadb(line->text, line->size, 0, NULL);
+
+    return record != NULL;
+}
+
 static int see_next(struct reader *reader, const struct link *expected, struct seen *ret,
                     struct error *error)
 {
@@ -35,7 +43,9 @@ static int see_next(struct reader *reader, const struct link *expected, struct s
     ret->segment = line.segment;
     ret->number = line.number;
     ret->torn = line.unfinished && is_start_of(&line, expected);
-    (void)parse_link(&line, &ret->link);
+    /* No later record may vouch for the last line that has been read. */
+    if (reader->taken < reader->block.size || is_json(&line))
+        (void)parse_link(&line, &ret->link);
     if (sha256_hex(line.text, line.size, ret->digest) < 0)
         return fail(error, -EIO, "OpenSSL cannot compute SHA-256");
     return 1;

@@ -94,6 +94,8 @@ int do_explain(const struct options *options)
     (void)policy_prepare(&context, chosen_policy(options), &environment, &checked);
     if (print_diagnostics(&context))
         return EXIT_USAGE;
+    auto_free char *here = getcwd(NULL, 0);
+    checked.inquiry.directory = here ?: environment.workspace;
     if (options->values[OPT_PROGRAM])
         name_caller(&checked.inquiry, options->values[OPT_PROGRAM]);
     if (op == OP_EXEC) {

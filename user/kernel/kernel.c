@@ -151,9 +151,7 @@ u32 kernel_next_number(struct kernel *kernel)
 
 bool kernel_has_table(const struct kernel *kernel, u32 index)
 {
-    u32 id = 0;
-
-    return bpf_map_lookup_elem(kernel->tables, &index, &id) == 0;
+    return kernel->control->tables_in_use[index / 64] >> index % 64 & 1;
 }
 
 static int fill_table(int map, const struct table_page *pages, size_t count, u32 flags,
@@ -184,18 +182,23 @@ int kernel_add_table(struct kernel *kernel, const struct table_page *pages, size
     }
 
     const u32 index = generation % MAX_TABLES;
+    kernel->control->tables_in_use[index / 64] |= 1ULL << index % 64;
+
     auto_close int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "agbpf_table", sizeof(u32),
                                         sizeof(*pages), count, &options);
     const int r = map < 0 ? map : fill_table(map, pages, count, flags, generation)
                                       ?: bpf_map_update_elem(kernel->tables, &index, &map, BPF_ANY);
     if (r == 0)
         *ret_generation = generation;
+    else
+        kernel_remove_table(kernel, index);
     return r;
 }
 
 void kernel_remove_table(const struct kernel *kernel, u32 index)
 {
     (void)bpf_map_delete_elem(kernel->tables, &index);
+    kernel->control->tables_in_use[index / 64] &= ~(1ULL << index % 64);
 }
 
 int kernel_mark_socket(const struct kernel *kernel, int socket, u32 flag)
