@@ -103,6 +103,15 @@ static __always_inline u32 take_answer(struct work *work, struct request_key *ke
     return expired ? ANSWER_PENDING : answer;
 }
 
+/* A SIGSTOP from the daemon would be undone by the next SIGCONT here. This looks after its own
+ * SIGSTOP, so an answer that it misses is followed by the daemon's SIGCONT. */
+static __always_inline bool must_stay_stopped(const struct request_key *key)
+{
+    const struct request *request = bpf_map_lookup_elem(&requests, key);
+
+    return request && request->stops;
+}
+
 static __always_inline int file_request(struct work *work, struct request_key *key)
 {
     const struct request request = {.answer = ANSWER_PENDING};
@@ -144,7 +153,8 @@ VERIFIED_ONCE int hold(struct work *work)
         return give_up(work, REASON_NO_DAEMON);
     }
     /* Without a pending signal, errno 513 would reach the program. */
-    if (!can_restart(work) || !send_signal(SIGSTOP) || !send_signal(SIGCONT))
+    if (!can_restart(work) || !send_signal(SIGSTOP) ||
+        !(must_stay_stopped(&key) || send_signal(SIGCONT)))
         return give_up(work, REASON_NO_RESTART);
     return file_request(work, &key);
 }

@@ -148,7 +148,7 @@ enum answer {
 struct request {
     u64 expires_ns; /* boot time; an answer is void after it */
     u32 answer;
-    u32 padding;
+    u32 stops; /* it cannot be frozen, so while this is pending it must stop itself */
 };
 
 struct event {

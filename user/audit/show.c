@@ -18,6 +18,21 @@ static void put_member(struct buf *out, const char *before, const json_t *object
         buf_put_number(out, json_integer_value(value));
 }
 
+/* One file can be many programs, as git is git-push. */
+static void put_alias(struct buf *out, const json_t *call)
+{
+    const char *given = json_string_value(json_array_get(json_object_get(call, "argv"), 0));
+    const char *name = given ? strrchr(given, '/') : NULL, *target = json_text(call, "target");
+    const char *file = memrchr(target, '/', strcspn(target, " "));
+    const char *rest = given && file ? after_prefix(file + 1, name ? name + 1 : given) : "";
+
+    if (rest && (!*rest || *rest == ' '))
+        return;
+    buf_puts(out, "run as ");
+    put_display(out, given);
+    buf_puts(out, ", ");
+}
+
 void put_call_summary(struct buf *out, const json_t *call)
 {
     put_member(out, "", call, "op");
@@ -25,7 +40,9 @@ void put_call_summary(struct buf *out, const json_t *call)
     put_member(out, " renamed from ", call, "renamed_from");
     put_member(out, " renamed to ", call, "renamed_to");
     put_member(out, " as a link to ", call, "link_to");
-    put_member(out, " (rule ", call, "rule");
+    buf_puts(out, " (");
+    put_alias(out, call);
+    put_member(out, "rule ", call, "rule");
     put_member(out, " of ", call, "layer");
     put_member(out, ", ", call, "reason");
     buf_puts(out, json_is_false(json_object_get(call, "enforced")) ? ", not enforced)" : ")");

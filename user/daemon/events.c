@@ -124,7 +124,7 @@ static bool put_in_doubt(struct daemon *daemon, const struct event *event)
     return true;
 }
 
-static void handle_event(void *data, const struct event *event)
+void events_handle(void *data, const struct event *event)
 {
     struct daemon *daemon = data;
 
@@ -144,7 +144,7 @@ static void handle_event(void *data, const struct event *event)
 
 int events_open(struct daemon *daemon, struct error *error)
 {
-    const int r = ring_open(&daemon->ring, &daemon->kernel, handle_event, daemon);
+    const int r = ring_open(&daemon->ring, &daemon->kernel, events_handle, daemon);
 
     return r < 0 ? fail(error, r, "cannot map the kernel's event ring: %m") : 0;
 }

@@ -56,10 +56,7 @@ char *freeze_process(pid_t pid, int pidfd)
 
     auto_free char *path =
         home && !name.failed && !freezer.failed ? strdup(buf_text(&freezer)) : NULL;
-    if (path && move_in(path, pid, pidfd) == 0)
-        return TAKE_PTR(path);
-    (void)signal_pidfd(pidfd, SIGSTOP);
-    return NULL;
+    return path && move_in(path, pid, pidfd) == 0 ? TAKE_PTR(path) : NULL;
 }
 
 void thaw_process(const char *freezer, int pidfd)

@@ -6,7 +6,8 @@
 #include "base/cleanup.h"
 
 /* Moves it into a frozen child of its cgroup, which a shell does not notice, and returns that path.
- * Where none can be made it is stopped with SIGSTOP, and the result is NULL. */
+ * NULL where none can be made; thawing then sends SIGCONT, for a process that has stopped itself.
+ */
 char *freeze_process(pid_t pid, int pidfd);
 void thaw_process(const char *freezer, int pidfd);
 /* For what an earlier daemon left frozen at or beneath CGROUP. */

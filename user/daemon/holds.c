@@ -25,7 +25,7 @@ struct hold {
     uid_t decider; /* who owns every layer that asks, or root */
     u64 id;
     json_t *description;
-    struct request_key key; /* with no thread */
+    struct request_key key; /* of its first thread */
     struct buf threads;
     pid_t pid;
     int pidfd;
@@ -111,7 +111,11 @@ bool holds_join(struct daemon *daemon, const struct event *event)
     list_foreach(hold, &daemon->holds) {
         if (is_process(hold, (pid_t)event->pid, event->started_ns) &&
             hold->key.digest == event->digest) {
+            const struct request_key key = key_of(event);
+
             buf_put(&hold->threads, &event->tid, sizeof(event->tid));
+            if (!hold->freezer)
+                request_stop(&daemon->kernel, &key);
             return true;
         }
     }
@@ -167,6 +171,8 @@ static void start_waiting(struct hold *hold)
     } else {
         hold->pidfd = TAKE_FD(pidfd);
         hold->freezer = freeze_process(hold->pid, hold->pidfd);
+        if (!hold->freezer)
+            request_stop(&daemon->kernel, &hold->key);
         announce(hold);
     }
 }
@@ -335,7 +341,7 @@ static void deny_if_pending(const struct request_key *key, const struct request 
 
     const pid_t pid = (pid_t)strtol(status_field(buf_text(&status), "Tgid:"), NULL, 10);
     auto_close int pidfd = open_pidfd(pid);
-    if (status_field(buf_text(&status), "State:")[0] == 'T' && process_is(pid, key->started_ns))
+    if (request->stops && process_is(pid, key->started_ns))
         thaw_process(NULL, pidfd);
 }
 

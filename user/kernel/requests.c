@@ -21,6 +21,13 @@ int request_answer(const struct kernel *kernel, const struct request_key *key, e
     return bpf_map_update_elem(kernel->requests, key, &request, BPF_ANY);
 }
 
+void request_stop(const struct kernel *kernel, const struct request_key *key)
+{
+    const struct request request = {.answer = ANSWER_PENDING, .stops = true};
+
+    (void)bpf_map_update_elem(kernel->requests, key, &request, BPF_EXIST);
+}
+
 void request_forget(const struct kernel *kernel, const struct request_key *key)
 {
     (void)bpf_map_delete_elem(kernel->requests, key);
