@@ -1,0 +1,27 @@
+# shellcheck shell=bash
+# On a kernel that was booted without the BPF security module.
+
+test_without_bpf_among_the_lsms_nothing_runs() {
+    exits 125 agbpf run -- touch marker
+    said 'lsm='
+    [ ! -e marker ]
+    mkdir /sys/fs/cgroup/agent
+    exits 125 agbpf attach --cgroup /agent
+    said 'lsm='
+    exits 125 agbpf doctor --json
+    holds '.[0].checks | map(select(.ok | not) | .name) == ["bpf-lsm"]'
+}
+
+test_without_privilege_nothing_runs() {
+    chmod 777 .
+    exits 125 as 2101 2101 agbpf run -- touch marker
+    said sudo
+    exits 125 setpriv --bounding-set -sys_admin agbpf run -- touch marker
+    said CAP_SYS_ADMIN
+    [ ! -e marker ]
+}
+
+test_without_btf_the_remedy_is_named() {
+    exits 125 unshare -m sh -c 'mount -t tmpfs none /sys/kernel/btf && agbpf doctor'
+    said CONFIG_DEBUG_INFO_BTF
+}
