@@ -2,7 +2,7 @@
 /* Any failure here sets scan.failed, which turns the layer's ruling into FLOOR_FAULT. */
 #include "automaton.h"
 
-#define BYTES_PER_TURN 24
+#define BYTES_PER_TURN 16
 
 static __always_inline int scan_failed(struct work *work)
 {

@@ -16,16 +16,44 @@ enum standing {
  * another key's, fails it. */
 struct entry {
     u64 check;
-    u64 states;    /* both automata's, and the standing above them */
+    u64 summary;
     u64 sequences; /* when the path was last known to be right */
     u64 print;     /* of the walk, which proves it right again after they have moved */
 };
 
+/* Bits 0-47 of a summary are the two automata's states, 48-49 the standing, and the rest the size
+ * of the directory's path. */
+#define FLOATING_SHIFT 24
+#define STANDING_SHIFT 48
+#define SIZE_SHIFT 50
+
+/* Near the limit, only the long way can tell whether the whole path is too long. */
+static __always_inline u64 summarise(u64 anchored, u64 floating, u64 standing, u64 size)
+{
+    if (size + 1 + LEAF_BYTES > MAX_PATH_BYTES)
+        return (u64)STANDING_RESTRICTED << STANDING_SHIFT;
+    return size << SIZE_SHIFT | standing << STANDING_SHIFT | floating << FLOATING_SHIFT | anchored;
+}
+
 MAP(cache, ARRAY, CACHE_ENTRIES, u32, struct entry, 0);
+
+static __always_inline u64 entry_key(const struct lookup *lookup, u64 directory, u32 generation)
+{
+    return mix(mix(lookup->place, directory), generation);
+}
 
 static __always_inline u64 entry_check(u64 key, const struct entry *entry)
 {
-    return mix(mix(mix(key, entry->states), entry->sequences), entry->print);
+    return mix(mix(mix(key, entry->summary), entry->sequences), entry->print);
+}
+
+static __always_inline void store_entry(u64 key, struct entry *entry)
+{
+    struct entry *slot = map_entry(&cache, key % CACHE_ENTRIES);
+
+    entry->check = entry_check(key, entry);
+    if (slot)
+        *slot = *entry;
 }
 
 static __always_inline u64 directory_standing(const struct work *work,
@@ -70,90 +98,141 @@ VERIFIED_ONCE int refresh_entry(const struct lookup *lookup, u32 generation, str
     match_clear(work, MATCH_TARGET);
     match_restart(work, SUBJECT_FILE, MATCH_TARGET);
     match_feed(work, path->offset, size_before_nul(path));
-
-    /* Near the limit, only the long way can tell whether the whole path is too long. */
-    const u64 standing = path->size + 1 + LEAF_BYTES > MAX_PATH_BYTES
-                             ? STANDING_RESTRICTED
-                             : directory_standing(work, table);
-    entry->states =
-        standing << 48 | (u64)work->scan.states[FLOATING] << 24 | work->scan.states[ANCHORED];
+    entry->summary = summarise(work->scan.states[ANCHORED], work->scan.states[FLOATING],
+                               directory_standing(work, table), path->size);
     entry->print = work->walk.print;
     return !work->scan.failed;
 }
 
-/* Feeds the last name to one automaton. Returns the top two bits of the cells that it met. */
-VERIFIED_ONCE int feed_leaf(const struct lookup *lookup, u32 generation, u32 state)
+/* Returns CACHE_ALLOWS if ENTRY is now that of the lookup's directory. */
+static __always_inline int fetch_entry(const struct lookup *lookup, u32 generation, bool may_walk,
+                                       struct entry *entry)
 {
-    void *pages = table_map(generation);
-    const struct table_page *page = NULL;
-    u32 page_number = ~0U;
-    u64 met = 0;
+    const u64 key = entry_key(lookup, lookup->directory, generation);
+    const struct entry *slot = map_entry(&cache, key % CACHE_ENTRIES);
 
-    if (!lookup || !pages)
-        return CELL_RESTRICTS_READ >> 62;
-    for (u32 i = 0; i < LEAF_BYTES + 2 && i < lookup->size && state != STATE_DEAD; i++) {
-        if ((state & STATE_IDLE) && i + 2 < lookup->size)
-            continue;
-        if (state_page(state) != page_number) {
-            page_number = state_page(state);
-            page = map_entry(pages, page_number);
-        }
-        if (!page)
-            return CELL_RESTRICTS_READ >> 62;
-        const u64 cell = automaton_step(page, state, lookup->name[i]);
-        state = cell_state(cell);
-        met |= cell;
-    }
-    return met >> 62;
+    if (!slot)
+        return CACHE_UNSURE;
+    *entry = *(const volatile struct entry *)slot;
+
+    const bool known = entry->check == entry_check(key, entry);
+    if (known && entry->sequences == lookup->sequences && entry->sequences != SEQUENCES_UNKNOWN)
+        return CACHE_ALLOWS;
+    if (!known && !may_walk)
+        return CACHE_LACKS;
+    if (!refresh_entry(lookup, generation, entry, known))
+        return CACHE_UNSURE;
+    store_entry(key, entry);
+    return CACHE_ALLOWS;
 }
 
-static __always_inline bool leaf_is_allowed(const struct lookup *lookup, u32 generation, u64 states)
+/* What feed_leaf() returns beside a state: the top two bits of the cells that it met. */
+#define MET_SHIFT 38
+#define MET_RESTRICTION (CELL_RESTRICTS_READ >> MET_SHIFT)
+#define MET_GRANT (CELL_GRANTS_READ >> MET_SHIFT)
+
+struct feeding {
+    void *pages;
+    const struct table_page *page;
+    u32 page_number;
+    u32 state;
+    u64 met;
+};
+
+static __always_inline void feed_byte(struct feeding *feeding, u8 byte)
 {
-    const u32 anchored = cell_state(states), floating = cell_state(states >> 24);
-    const u32 standing = states >> 48;
-    u64 met = 0;
+    if (state_page(feeding->state) != feeding->page_number) {
+        feeding->page_number = state_page(feeding->state);
+        feeding->page = map_entry(feeding->pages, feeding->page_number);
+    }
+
+    const u64 cell =
+        feeding->page ? automaton_step(feeding->page, feeding->state, byte) : CELL_RESTRICTS_READ;
+    feeding->state = cell_state(cell);
+    feeding->met |= cell;
+}
+
+/* Feeds one automaton the last name and, for a directory, its slash; then if WHOLE, the NUL. */
+VERIFIED_ONCE int feed_leaf(const struct lookup *lookup, u32 generation, u32 state, u32 whole)
+{
+    struct feeding feeding = {table_map(generation), NULL, ~0U, state, 0};
+
+    if (!lookup || !feeding.pages)
+        return MET_RESTRICTION;
+    for (u32 i = 0; i < LEAF_BYTES && i < lookup->size && feeding.state != STATE_DEAD &&
+                    !(feeding.state & STATE_IDLE);
+         i++)
+        feed_byte(&feeding, lookup->name[i]);
+    if (lookup->is_directory && feeding.state != STATE_DEAD)
+        feed_byte(&feeding, '/');
+    if (whole && feeding.state != STATE_DEAD)
+        feed_byte(&feeding, '\0');
+    return (int)(feeding.state | (feeding.met >> MET_SHIFT & (MET_RESTRICTION | MET_GRANT)));
+}
+
+/* Returns whether the last name is certainly allowed, and moves STATES past it. */
+static __always_inline bool leaf_is_allowed(const struct lookup *lookup, u32 generation,
+                                            u64 summary, bool whole, u32 states[static AUTOMATA])
+{
+    const u32 standing = summary >> STANDING_SHIFT & 3;
+    u32 met = 0;
 
     if (standing == STANDING_RESTRICTED)
         return false;
-    if (anchored != STATE_DEAD)
-        met |= (u64)feed_leaf(lookup, generation, anchored) << 62;
-    if (floating != STATE_DEAD)
-        met |= (u64)feed_leaf(lookup, generation, floating) << 62;
-    return !(met & CELL_RESTRICTS_READ) &&
-           (standing == STANDING_ALLOWED || (met & CELL_GRANTS_READ));
-}
+#pragma unroll
+    for (u32 i = 0; i < AUTOMATA; i++) {
+        const u32 state = cell_state(summary >> i * FLOATING_SHIFT);
+        const u32 fed =
+            state == STATE_DEAD ? STATE_DEAD : feed_leaf(lookup, generation, state, whole);
 
-static __always_inline bool layer_allows(const struct lookup *lookup, u32 generation)
-{
-    const u64 key = mix(mix(lookup->mount, lookup->directory), generation);
-    struct entry *slot = map_entry(&cache, key % CACHE_ENTRIES);
-
-    if (!slot)
-        return false;
-    struct entry entry = *(volatile struct entry *)slot;
-    const bool known = entry.check == entry_check(key, &entry);
-
-    if (!known || entry.sequences != lookup->sequences || entry.sequences == SEQUENCES_UNKNOWN) {
-        if (!refresh_entry(lookup, generation, &entry, known))
-            return false;
-        entry.check = entry_check(key, &entry);
-        *slot = entry;
+        states[i] = cell_state(fed);
+        met |= fed;
     }
-    return leaf_is_allowed(lookup, generation, entry.states);
+    return !(met & MET_RESTRICTION) && (standing == STANDING_ALLOWED || (met & MET_GRANT));
 }
 
-VERIFIED_ONCE int cache_allows(struct lookup *lookup, u32 index)
+VERIFIED_ONCE int cache_consult(const struct lookup *lookup, u32 index, u32 may_walk)
 {
-    if (!lookup)
-        return false;
-    for (u32 layer = 0; layer < MAX_LAYERS; layer++) {
+    for (u32 layer = 0; lookup && layer < MAX_LAYERS; layer++) {
         const struct agent *agent = agent_at(index);
+        u32 states[AUTOMATA];
+        struct entry entry;
 
-        if (!agent || !layer_allows(lookup, agent->generation))
-            return false;
+        if (!agent)
+            break;
+
+        const u32 generation = *(const volatile u32 *)&agent->generation;
+        const int found = fetch_entry(lookup, generation, may_walk, &entry);
+        if (found != CACHE_ALLOWS)
+            return found;
+        if (!leaf_is_allowed(lookup, generation, entry.summary, true, states))
+            break;
         index = agent->parent;
         if (!index)
-            return true;
+            return CACHE_ALLOWS;
     }
-    return false;
+    return CACHE_UNSURE;
+}
+
+VERIFIED_ONCE int cache_extend(const struct lookup *lookup, u32 index, u64 serial, u64 print)
+{
+    for (u32 layer = 0; lookup && index && layer < MAX_LAYERS; layer++) {
+        const struct agent *agent = agent_at(index);
+        u32 states[AUTOMATA];
+        struct entry entry;
+
+        if (!agent)
+            break;
+
+        const u32 generation = *(const volatile u32 *)&agent->generation;
+        if (fetch_entry(lookup, generation, true, &entry) == CACHE_ALLOWS &&
+            leaf_is_allowed(lookup, generation, entry.summary, false, states)) {
+            entry.summary = summarise(states[ANCHORED], states[FLOATING], STANDING_ALLOWED,
+                                      (entry.summary >> SIZE_SHIFT) + 1 + lookup->size);
+            entry.print += print;
+            store_entry(entry_key(lookup, serial, generation), &entry);
+        }
+        index = agent->parent;
+    }
+    return 0;
 }

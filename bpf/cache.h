@@ -13,53 +13,113 @@
 STORAGE(directories, INODE_STORAGE, u64);
 
 #define LEAF_BYTES 64
+#define INLINE_NAME_BYTES 32 /* the least that DNAME_INLINE_LEN is on a 64-bit kernel */
 
+/* A name in a directory, as both were at one moment. */
 struct lookup {
+    u64 place;     /* the mount, as seen from the caller's namespace */
     u64 directory; /* its serial */
     u64 mount;
-    u64 parent; /* its dentry */
+    u64 parent; /* the directory's dentry */
     u64 sequences;
-    u64 magic;
     u32 size;
-    u8 name[LEAF_BYTES + 4]; /* with its terminators */
+    u32 is_directory;
+    u8 name[LEAF_BYTES];
 };
 
-int cache_allows(struct lookup *lookup, u32 agent);
+enum {
+    CACHE_UNSURE,
+    CACHE_ALLOWS,
+    CACHE_LACKS
+};
 
-static __always_inline bool read_is_known_allowed(const struct file *file, u32 mode, u32 agent)
+/* Without MAY_WALK, a directory that has no entry gives CACHE_LACKS. */
+int cache_consult(const struct lookup *lookup, u32 agent, u32 may_walk);
+/* LOOKUP names a directory. Gives that an entry, from the entry of its own parent. */
+int cache_extend(const struct lookup *lookup, u32 agent, u64 serial, u64 print);
+
+static __always_inline u32 dentry_sequence(const struct dentry *dentry)
 {
-    const struct vfsmount *mnt = file->f_path.mnt;
-    const struct dentry *dentry = file->f_path.dentry;
-    const volatile u32 *sequence = &dentry->d_seq.seqcount.sequence;
-    const u32 before = *sequence;
-    struct lookup lookup;
+    return *(const volatile u32 *)&dentry->d_seq.seqcount.sequence;
+}
 
+/* A short name lies in the dentry itself, where it can be loaded without a helper. */
+static __always_inline bool copy_name(struct lookup *lookup, const struct dentry *dentry, u64 size)
+{
+    const void *name = dentry->d_name.name;
+
+    if (bpf_core_field_exists(dentry->d_iname) && size <= INLINE_NAME_BYTES) {
+        u64 offset = bpf_core_field_offset(struct dentry, d_iname);
+
+        barrier_var(offset); /* or libbpf takes each load for one of the whole field */
+        const u64 *words = (const void *)((const char *)dentry + offset);
+#pragma unroll
+        for (u32 i = 0; i < INLINE_NAME_BYTES / sizeof(u64); i++)
+            if (i * sizeof(u64) < size)
+                ((u64 *)lookup->name)[i] = words[i];
+        if (address_of(name) == address_of(words))
+            return true;
+    }
+    return bpf_probe_read_kernel(lookup->name, at_most(size, LEAF_BYTES), name) == 0;
+}
+
+/* The result holds only if the dentry's sequence is the same before and after it is used. */
+static __always_inline bool look_up(struct lookup *lookup, const struct dentry *root,
+                                    const struct dentry *dentry, bool is_directory)
+{
     barrier();
     const struct dentry *parent = dentry->d_parent;
     const u64 size = dentry->d_name.len;
 
-    lookup.magic = dentry->d_sb->s_magic;
-    if ((before & 1) || size > LEAF_BYTES || dentry == mnt->mnt_root || parent == dentry ||
-        !filesystem_is_local(lookup.magic))
+    if (size > LEAF_BYTES || dentry == root || parent == dentry)
         return false;
 
     u64 *serial =
         bpf_inode_storage_get(&directories, parent->d_inode, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    if (!serial)
+    if (!serial || !copy_name(lookup, dentry, size))
         return false;
     if (!*serial)
         *serial = next_serial();
+    lookup->directory = *serial;
+    lookup->parent = address_of(parent);
+    lookup->size = size;
+    lookup->is_directory = is_directory;
+    lookup->sequences = tree_sequences();
+    return true;
+}
 
-    __builtin_memset(lookup.name, 0, sizeof(lookup.name));
-    if (bpf_probe_read_kernel(lookup.name, at_most(size, LEAF_BYTES), dentry->d_name.name))
+/* A tree is mostly met from the top, so this spares most new directories a walk. */
+static __always_inline void extend_cache_to(struct lookup *lookup, const struct dentry *root,
+                                            const struct dentry *directory, u32 agent)
+{
+    const u64 serial = lookup->directory;
+    const u32 before = dentry_sequence(directory);
+    const u64 print = print_of_name(lookup->mount, address_of(directory), before,
+                                    (u64)directory->d_name.len << 32 | directory->d_name.hash);
+
+    if (address_of(directory) == lookup->parent && !(before & 1) &&
+        look_up(lookup, root, directory, true) && dentry_sequence(directory) == before)
+        cache_extend(lookup, agent, serial, print);
+}
+
+static __always_inline bool read_is_known_allowed(const struct task_struct *task,
+                                                  const struct file *file, u32 mode, u32 agent)
+{
+    const struct vfsmount *mnt = file->f_path.mnt;
+    const struct dentry *dentry = file->f_path.dentry, *root = mnt->mnt_root;
+    const u32 before = dentry_sequence(dentry);
+    struct lookup lookup = {.mount = mount_of(mnt)};
+
+    lookup.place = mix(mix(0, lookup.mount), address_of(task->nsproxy->mnt_ns));
+    if ((before & 1) || !filesystem_is_local(dentry->d_sb->s_magic) ||
+        !look_up(&lookup, root, dentry, mode == S_IFDIR))
         return false;
-    lookup.name[at_most(size, LEAF_BYTES)] = mode == S_IFDIR ? '/' : '\0';
-    lookup.size = size + (mode == S_IFDIR) + 1;
-    lookup.directory = *serial;
-    lookup.mount = mount_of(mnt);
-    lookup.parent = address_of(parent);
-    lookup.sequences = tree_sequences();
 
-    /* The name and the parent belong together only if the file was not renamed meanwhile. */
-    return cache_allows(&lookup, agent) && *sequence == before;
+    int answer = cache_consult(&lookup, agent, false);
+    if (answer == CACHE_LACKS) {
+        extend_cache_to(&lookup, root, dentry->d_parent, agent);
+        if (look_up(&lookup, root, dentry, mode == S_IFDIR))
+            answer = cache_consult(&lookup, agent, true);
+    }
+    return answer == CACHE_ALLOWS && dentry_sequence(dentry) == before;
 }

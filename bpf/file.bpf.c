@@ -76,19 +76,20 @@ VERIFIED_ONCE int judge_file(const struct file_facts *file, u32 agent, u32 quest
     return decide(work, KIND_FILE, judge_file_layer);
 }
 
-static __always_inline int judge_open(struct file *file, u32 agent)
+static __always_inline int judge_open(const struct task_struct *task, struct file *file, u32 agent)
 {
     const u32 mode = file->f_inode->i_mode & S_IFMT, open_flags = file->f_flags;
     u32 flags = 0;
 
+    if (!(open_flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_FOR_EXEC)) &&
+        (mode == S_IFREG || mode == S_IFDIR) && task->cred == task->real_cred &&
+        read_is_known_allowed(task, file, mode, agent))
+        return 0;
     if (is_layer_open(file)) {
         if (open_flags & O_FOR_EXEC)
             watch_layer(file->f_inode);
         return 0;
     }
-    if (!(open_flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_FOR_EXEC)) &&
-        (mode == S_IFREG || mode == S_IFDIR) && read_is_known_allowed(file, mode, agent))
-        return 0;
 
     const struct file_facts facts = gather_file(file->f_path.mnt, file->f_path.dentry);
     u32 questions = open_questions(file, mode);
@@ -113,8 +114,9 @@ int BPF_PROG(on_open, struct file *file)
     if (file->f_mode & FMODE_WRITE)
         forget_digest(file->f_inode);
 
-    const u32 agent = current_agent();
-    return agent ? hook_result(judge_open(file, agent)) : 0;
+    const struct task_struct *task = current_task();
+    const u32 agent = task_agent(task);
+    return agent ? hook_result(judge_open(task, file, agent)) : 0;
 }
 
 static __always_inline int judge_existing(const struct path *path, u32 flags)

@@ -14,6 +14,36 @@ enum {
     WALK_DISTURBED
 };
 
+/* bpftool 7.1 cannot link two files that name one kernel function, so this is not in compat.h. */
+extern void *bpf_rdonly_cast(const void *object, u32 type) __ksym __weak;
+
+/* The count of the sequence lock at ADDRESS, or an odd number. The cast, which makes it a plain
+ * load, came in 6.2; this libbpf cannot test for a function, so a type from 6.3 stands for it. */
+static __always_inline u32 read_sequence(u64 address)
+{
+    u32 sequence = 1;
+
+    if (bpf_core_type_exists(struct bpf_rb_root)) {
+        const struct seqcount *count =
+            bpf_rdonly_cast((const void *)address, bpf_core_type_id_kernel(struct seqcount));
+
+        return *(const volatile u32 *)&count->sequence;
+    }
+    return bpf_probe_read_kernel(&sequence, sizeof(sequence), (const void *)address) ? 1 : sequence;
+}
+
+VERIFIED_ONCE u64 tree_sequences(void)
+{
+    const struct control *state = the_control();
+
+    if (!state || !state->rename_lock)
+        return SEQUENCES_UNKNOWN;
+
+    const u32 renames = read_sequence(state->rename_lock),
+              mounts = read_sequence(state->mount_lock);
+    return (renames | mounts) & 1 ? SEQUENCES_UNKNOWN : (u64)mounts << 32 | renames;
+}
+
 /* One probe read takes the head of a struct, where the fields that we need lie on known kernels.
  * The offset is a constant to the verifier, which drops the branch that is not taken. */
 static __always_inline u64 head_word(const struct walk *walk, u64 address, u32 offset, u32 size)
@@ -46,7 +76,7 @@ static __always_inline int enter_mount(struct walk *walk, u64 mount)
     walk->mount_parent = HEAD_FIELD(walk, mount, struct mount, mnt_parent);
     walk->mount_point = HEAD_FIELD(walk, mount, struct mount, mnt_mountpoint);
     walk->mount_root = HEAD_FIELD(walk, mount, struct mount, mnt.mnt_root);
-    walk->print = mix(walk->print, mount);
+    walk->print += mix(mix(mix(0, mount), walk->mount_parent), walk->mount_point);
     return 0;
 }
 
@@ -87,7 +117,7 @@ VERIFIED_ONCE int walk_step(struct work *work)
     const u64 hash_and_size = HEAD_FIELD(walk, dentry, struct dentry, d_name.hash_len);
 
     walk->dentry = HEAD_FIELD(walk, dentry, struct dentry, d_parent);
-    walk->print = mix(mix(walk->print, dentry ^ sequence << 48), hash_and_size);
+    walk->print += print_of_name(walk->mount, dentry, sequence, hash_and_size);
     if (sequence & 1)
         return walk_stop(walk, WALK_DISTURBED);
     if (walk->dentry == dentry)

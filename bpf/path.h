@@ -8,17 +8,13 @@
 
 /* The kernel's sequence numbers for renames and for mount changes, in one word; or
  * SEQUENCES_UNKNOWN, which must never count as unchanged. */
-static __always_inline u64 tree_sequences(void)
-{
-    const struct control *state = the_control();
-    u32 renames = 1, mounts = 1;
+u64 tree_sequences(void);
 
-    if (!state || !state->rename_lock ||
-        bpf_probe_read_kernel(&renames, sizeof(renames), (const void *)state->rename_lock) ||
-        bpf_probe_read_kernel(&mounts, sizeof(mounts), (const void *)state->mount_lock) ||
-        ((renames | mounts) & 1))
-        return SEQUENCES_UNKNOWN;
-    return (u64)mounts << 32 | renames;
+/* A path's print is the sum of a term for each name and each mount on it, so that one more name
+ * can be added with no walk. A dentry's sequence number changes whenever it moves. */
+static __always_inline u64 print_of_name(u64 mount, u64 dentry, u64 sequence, u64 hash_and_size)
+{
+    return mix(mix(mix(mix(0, mount), sequence), dentry), hash_and_size);
 }
 
 #define WALK_FOREIGN 1U /* accept a path in another mount namespace */

@@ -40,8 +40,13 @@ struct seqcount_spinlock {
     struct seqcount seqcount;
 };
 
+struct bpf_rb_root {
+    u64 __opaque[2];
+};
+
 struct qstr {
     u64 hash_len;
+    u32 hash;
     u32 len;
     const unsigned char *name;
 };
@@ -98,7 +103,6 @@ struct file {
     struct inode *f_inode;
     u32 f_flags;
     u32 f_mode;
-    const struct cred *f_cred;
     void *private_data;
 };
 
@@ -302,7 +306,6 @@ struct sock_common {
     u16 skc_dport;
     u16 skc_num;
     u16 skc_family;
-    u8 skc_state;
     struct hlist_node skc_portaddr_node;
     struct hlist_nulls_node skc_nulls_node;
     struct proto *skc_prot;
@@ -320,7 +323,6 @@ struct sock {
     u8 sk_kern_sock : 1;
     u16 sk_type;
     u16 sk_protocol;
-    struct socket *sk_socket;
     struct sock_cgroup_data sk_cgrp_data;
 };
 

@@ -80,7 +80,7 @@ static long visit_successors(int request, int done)
 
 TEST(cache_after_an_inode_is_reused, EACH_FILESYSTEM)
 {
-    int request[2], done[2];
+    int request[2] = {}, done[2] = {};
     char right = 0;
 
     assert_return_code(pipe(request) ?: pipe(done), errno);
@@ -138,10 +138,35 @@ TEST(cache_judges_each_last_name, EACH_FILESYSTEM)
               "['**/*.pem', '**/private/']}");
     make_file("open/tree/deep/a.pem", "secret");
     make_file(longest, "secret");
+    for (int size = 27; size <= 61; size += size < 37 ? 1 : 12) {
+        make_file(format("open/tree/deep/%0*d.pem", size, 0), "secret");
+        make_file(format("open/tree/deep/%0*d.pe", size, 0), "text");
+        EXPECT(0, INSIDE(read_twice(dir, format("%0*d.pe", size, 0))));
+        EXPECT(EACCES, INSIDE(read_twice(dir, format("%0*d.pem", size, 0))));
+    }
     make_file("open/tree/deep/private", "a file");
     make_dir("open/tree/private");
     ALLOWED(read_twice(dir, "file") | read_twice(dir, "private") | read_twice(dir, "."));
     REFUSED(read_twice(dir, "a.pem"), "read", ROOT "/open/tree/deep/a.pem", "keys");
     REFUSED(read_twice(dir, format("%0251d.pem", 0)), "read", NULL, "keys");
     REFUSED(read_twice(dir, "../private"), "read", ROOT "/open/tree/private", "keys");
+}
+
+/* A folder's entry is made from its parent's, without a walk. */
+TEST(cache_entries_that_are_derived, EACH_FILESYSTEM)
+{
+    use_rules("{name: open, action: allow, read: ./open, except: ./open/tree/deep/left-out}, "
+              "{name: keys, action: deny, read: ['**/keys', './open/tree/*/a/b/file']}");
+
+    const int dir = warm_folder("open/tree");
+    assert_int_equal(shell("cd open/tree/deep && for name in keys left-out a a/b; do mkdir $name "
+                           "&& touch $name/file; done"),
+                     0);
+    REFUSED(read_twice(dir, "keys/file"), "read", ROOT "/open/tree/deep/keys/file", "keys");
+    REFUSED(read_twice(dir, "left-out/file"), "read", ROOT "/open/tree/deep/left-out/file",
+            "default");
+    ALLOWED(read_twice(dir, "a/file"));
+    REFUSED(read_twice(dir, "a/b/file"), "read", ROOT "/open/tree/deep/a/b/file", "keys");
+    assert_return_code(rename("open/tree/deep/a", "open/tree/deep/keys/a"), errno);
+    REFUSED(read_twice(dir, "keys/a/file"), "read", ROOT "/open/tree/deep/keys/a/file", "keys");
 }
