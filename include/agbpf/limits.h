@@ -31,4 +31,4 @@
 #define MAX_PENDING 4096         /* held calls and standing answers on the host */
 #define MAX_PENDING_PER_AGENT 64 /* held calls */
 #define WORK_SLOTS 256           /* decisions in progress on the host */
-#define RING_BYTES (8U << 20)
+#define RING_BYTES (4U << 20)

@@ -2,6 +2,8 @@
 # The commands as people use them, against the guest's kernel.
 # shellcheck disable=SC2016 # the inner shells expand these
 
+. selftests/e2e/library.sh
+
 before_all() {
     groupadd -g 2001 agbpf && groupadd -g 2002 agbpf-audit && groupadd -g 2003 agbpf-approve &&
         useradd -M -u 2100 -d /mnt/ext4/home tester && install -d -o tester /mnt/ext4/home
@@ -172,7 +174,7 @@ test_asyncio_works_with_no_network() {
 test_tail_follows_and_a_slow_reader_is_told_what_it_missed() {
     local last readers=() all
     last=$(agbpf log verify --json | jq .records)
-    touch .env
+    touch .env .env.0 .env.1
     for reader in quick slow; do
         agbpf tail --json --agent noisy --verdict deny --since "$last" >$reader &
         readers+=($!)
@@ -180,7 +182,7 @@ test_tail_follows_and_a_slow_reader_is_told_what_it_missed() {
     exits 1 agbpf run --name noisy -- cat .env
     eventually grep -q secrets slow
     kill -STOP "${readers[1]}"
-    agbpf run --name noisy -- sh -c 'i=0; while [ $((i += 1)) -le 400 ]; do true <.env; done; true' "$(printf %08000d 0)" 2>/dev/null
+    agbpf run --name noisy -- sh -c 'i=0; while [ $((i += 1)) -le 400 ]; do true <.env.$((i % 2)); done; true' "$(printf %08000d 0)" 2>/dev/null
     kill -CONT "${readers[1]}"
     eventually grep -q slow-reader slow
     kill "${readers[@]}"

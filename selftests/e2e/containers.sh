@@ -3,6 +3,8 @@
 # ima_hash=sha1, so that it cannot take the digests that policies name.
 # shellcheck disable=SC2016 # the inner shells expand these
 
+. selftests/e2e/library.sh
+
 RULES='defaults: {read: allow, write: allow, exec: allow},
   rules: [{name: secrets, action: deny, read: "**/secret"}, {name: banned, action: deny, exec: "busybox id"}]'
 

@@ -1,5 +1,8 @@
 # shellcheck shell=bash
 # The commands that need neither root nor a kernel. These run on the build machine.
+# shellcheck disable=SC2016 # agbpf expands these
+
+. selftests/e2e/library.sh
 
 before_all() { export PATH=$REPOSITORY/build:$PATH AGBPF_RUN_DIR=/nonexistent; }
 

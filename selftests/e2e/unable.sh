@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # On a kernel that was booted without the BPF security module.
 
+. selftests/e2e/library.sh
+
 test_without_bpf_among_the_lsms_nothing_runs() {
     exits 125 agbpf run -- touch marker
     said 'lsm='

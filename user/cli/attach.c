@@ -53,7 +53,7 @@ int do_attach(const struct options *options)
     auto_connection struct connection connection = NO_CONNECTION;
     auto_buf struct buf path = {};
     json_auto_t *reply = NULL;
-    struct environment environment;
+    struct environment environment = {};
     struct error error;
     bool managed = false;
     int status = exit_status(!options->values[OPT_CGROUP] ? fail(&error, -EINVAL, "attach needs --cgroup; see \"agbpf attach --help\"")

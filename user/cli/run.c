@@ -229,7 +229,7 @@ static int run_and_wait(struct connection *connection, struct launch *launch, st
 int do_run(const struct options *options)
 {
     auto_connection struct connection connection = NO_CONNECTION;
-    struct environment environment;
+    struct environment environment = {};
     struct launch launch = {};
     struct error error;
     int status = exit_status(read_request(options, &launch, &environment, &error), &error);

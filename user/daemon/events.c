@@ -124,10 +124,8 @@ static bool put_in_doubt(struct daemon *daemon, const struct event *event)
     return true;
 }
 
-void events_handle(void *data, const struct event *event)
+void events_handle(struct daemon *daemon, const struct event *event)
 {
-    struct daemon *daemon = data;
-
     settle_doubts_by(daemon, event);
     if (event->type == EVENT_EXISTED) {
         holds_withdraw_thread(daemon, event);
@@ -144,14 +142,57 @@ void events_handle(void *data, const struct event *event)
 
 int events_open(struct daemon *daemon, struct error *error)
 {
-    const int r = ring_open(&daemon->ring, &daemon->kernel, events_handle, daemon);
+    const int r = ring_open(&daemon->ring, &daemon->kernel);
 
     return r < 0 ? fail(error, r, "cannot map the kernel's event ring: %m") : 0;
 }
 
+/* Everything but the time is the same. A held call is never folded, since it needs an id. */
+static bool repeats(const struct event *first, const struct event *next)
+{
+    const size_t from = offsetof(struct event, started_ns);
+
+    return first->type == EVENT_DECISION && !(first->flags & EVENT_HELD) &&
+           next->text_size == first->text_size &&
+           memcmp((const char *)first + from, (const char *)next + from,
+                  sizeof(*first) - from + first->text_size) == 0;
+}
+
+static void handle_repeated(struct daemon *daemon, const struct event *event, u32 times)
+{
+    static struct {
+        struct event event;
+        char text[EVENT_TEXT_MAX];
+    } folded;
+
+    if (times > 1) {
+        memcpy(&folded, event, sizeof(*event) + event->text_size);
+        folded.event.count *= times;
+    }
+    events_handle(daemon, times > 1 ? &folded.event : event);
+}
+
+/* Returns how many events it took. They stay in the ring until their records are written. */
+static size_t take_batch(struct daemon *daemon)
+{
+    const struct event *run = ring_next(&daemon->ring);
+    size_t taken = run != NULL;
+
+    for (u32 times = 1; run; times++) {
+        const struct event *next = taken < BATCH_EVENTS ? ring_next(&daemon->ring) : NULL;
+
+        taken += next != NULL;
+        if (!next || !repeats(run, next))
+            handle_repeated(daemon, TAKE(run, next), TAKE(times, 0));
+    }
+    (void)log_flush(&daemon->log, false);
+    ring_release(&daemon->ring);
+    return taken;
+}
+
 enum activity events_poll(struct daemon *daemon)
 {
-    const size_t count = ring_drain(&daemon->ring, BATCH_EVENTS);
+    const size_t count = take_batch(daemon);
 
     if (count == BATCH_EVENTS)
         return RING_BACKLOG;
@@ -162,12 +203,10 @@ enum activity events_poll(struct daemon *daemon)
 /* All that the ring held when this began is at most a ringful, however fast more arrives. */
 void events_catch_up(struct daemon *daemon)
 {
-    for (size_t taken = 0; taken < RING_BYTES / sizeof(struct event) &&
-                           ring_drain(&daemon->ring, BATCH_EVENTS) == BATCH_EVENTS;
-         taken += BATCH_EVENTS) {
-        (void)log_flush(&daemon->log, false);
+    for (size_t taken = 0;
+         taken < RING_BYTES / sizeof(struct event) && take_batch(daemon) == BATCH_EVENTS;
+         taken += BATCH_EVENTS)
         daemon_beat(daemon);
-    }
     settle_doubts_before(daemon, ~0ULL);
     events_collect_counts(daemon);
 }

@@ -5,8 +5,8 @@
 #include "daemon/attachments.h"
 
 int events_open(struct daemon *daemon, struct error *error);
-/* The event_handler for the ring. */
-void events_handle(void *data, const struct event *event);
+/* For one event, with its text after it. */
+void events_handle(struct daemon *daemon, const struct event *event);
 
 enum activity {
     RING_IDLE,

@@ -106,7 +106,7 @@ static void record_descriptors_of(struct daemon *daemon, const struct attachment
     (void)snprintf(path, sizeof(path), "/proc/%d/fd", pid);
 
     auto_closedir DIR *listing = opendir(path);
-    for (const struct dirent *entry = next_entry(listing); entry;) {
+    for (const struct dirent *entry = next_entry(listing); listing && entry;) {
         json_t *descriptors = json_array();
 
         for (int i = 0; entry && i < DESCRIPTORS_PER_RECORD; i++, entry = next_entry(listing))

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/places.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "kernel/cgroup.h"
 
@@ -11,7 +12,9 @@
 #include <bpf/btf.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <malloc.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 
 #define MAP_PREFIX "map_"
 #define LINK_PREFIX "link_"
@@ -33,7 +36,6 @@ static int __attribute__((format(printf, 2, 0))) take_message(enum libbpf_print_
 static void destroy_skeleton(struct agbpf_bpf **skeleton)
 {
     agbpf_bpf__destroy(*skeleton);
-    (void)malloc_trim(0); /* relocating takes many times what the daemon needs afterwards */
 }
 
 /* A program whose section starts with "?" is for a hook that only some kernels have. */
@@ -129,12 +131,32 @@ static int pin_all(const struct bpf_object *object, struct error *error)
     return 0;
 }
 
-int load_and_pin(struct error *error)
+static int load_and_pin_here(struct error *error)
 {
     CLEANUP(destroy_skeleton) struct agbpf_bpf *skeleton = NULL;
     const int r = load(&skeleton, error);
 
     return r < 0 ? r : pin_all(skeleton->obj, error);
+}
+
+/* Loading takes several times the memory that the daemon needs afterwards, so a child does it. */
+int load_and_pin(struct error *error)
+{
+    struct error *shared =
+        mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    const pid_t child = shared == MAP_FAILED ? -1 : fork();
+
+    if (child == 0)
+        _exit(prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || load_and_pin_here(shared) < 0);
+
+    const int status = child < 0 ? negative_errno() : wait_for_child(child);
+    if (status)
+        error_format(error, 0, "%s",
+                     status > 0 && shared->text[0]
+                         ? shared->text
+                         : "the process that loads the BPF programs died");
+    (void)munmap(shared, sizeof(*shared));
+    return status ? -EIO : 0;
 }
 
 bool pins_exist(void)

@@ -1,19 +1,23 @@
 // SPDX-License-Identifier: Apache-2.0
-/* Reading the kernel's events. */
+/*
+ * Reading the kernel's events; kernel/bpf/ringbuf.c defines the layout.
+ *
+ * libbpf's reader frees each event as it is read, so a daemon that died before writing it would
+ * lose it. It also maps the ring twice, which doubles what counts as the daemon's memory.
+ */
 #pragma once
 
 #include "kernel/kernel.h"
 
-/* The event's text follows it in memory. Both are valid only during the call. */
-typedef void event_handler(void *data, const struct event *event);
-
 struct ring {
-    struct ring_buffer *buffer;
-    event_handler *handle;
-    void *data;
-    size_t budget;
+    u64 *consumer;
+    const u64 *producer;
+    const char *data;
+    u64 position;
 };
 
-int ring_open(struct ring *ring, const struct kernel *kernel, event_handler *handle, void *data);
-/* Handles at most LIMIT events, and returns how many. */
-size_t ring_drain(struct ring *ring, size_t limit);
+int ring_open(struct ring *ring, const struct kernel *kernel);
+/* The next event, with its text after it; or NULL. It is valid until ring_release(). */
+const struct event *ring_next(struct ring *ring);
+/* Gives the room of all that have been read back to the kernel. */
+void ring_release(const struct ring *ring);

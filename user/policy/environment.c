@@ -63,9 +63,11 @@ static const char *look_up(struct context *context, const struct environment *en
         if (streq(*vec_push(arena, &names, environment->variables.items[i].name), name))
             return environment->variables.items[i].value;
     context->uses_workspace |= streq(name, "WORKSPACE");
+    if (streq(name, "GIT_COMMON_DIR"))
+        return git_common_dir(arena, environment);
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         if (streq(*vec_push(arena, &names, fixed[i].name), name))
-            return fixed[i].value ?: git_common_dir(arena, environment);
+            return fixed[i].value;
     vec_push(arena, &names, (const char *)NULL);
 
     const char *close = closest_word(name, names.items);
