@@ -8,7 +8,7 @@ SHARED_TEST_SOURCES := $(wildcard selftests/*.c)
 UNIT_SOURCES := $(wildcard selftests/unit/*.c user/base/*.c user/policy/*.c user/audit/*.c) \
 	$(SHARED_TEST_SOURCES)
 KERNEL_TEST_SOURCES := $(filter-out %/probe.c,$(wildcard selftests/kernel/*.c)) $(SHARED_TEST_SOURCES)
-BENCH_SOURCES := $(wildcard selftests/bench/*.c)
+BENCH_SOURCES := $(filter-out %/tool.c,$(wildcard selftests/bench/*.c))
 GUEST_PROGRAMS := build/agbpf $(addprefix build/selftests/bin/,kernel probe probe-static)
 
 .PHONY: test stress bench bench-native lint format test-programs
@@ -38,6 +38,9 @@ build/selftests/bin/bench: $(BENCH_SOURCES:%.c=build/%.o) $(LIBRARY_OBJECTS) | b
 build/selftests/bin/probe: build/selftests/kernel/probe.o | build/selftests/bin
 	$(Q)$(CC) -s $^ -o $@
 
+build/selftests/bin/tool: build/selftests/bench/tool.o | build/selftests/bin
+	$(Q)$(CC) -s $^ -o $@
+
 build/selftests/bin/probe-static: build/selftests/kernel/probe.o | build/selftests/bin
 	$(Q)$(CC) -s -static $^ -o $@
 
@@ -49,9 +52,10 @@ test stress:
 	$(Q)$(MAKE) test-programs
 	$(Q)selftests/run $@ $(KERNELS)
 
+bench bench-native: export ONLY := $(ONLY)
 bench bench-native:
 	$(Q)tools/deps install build guest bench
-	$(Q)$(MAKE) build/agbpf build/selftests/bin/bench build/selftests/bin/probe
+	$(Q)$(MAKE) build/agbpf build/selftests/bin/bench build/selftests/bin/tool
 	$(Q)selftests/bench/run $@ $(KERNELS)
 
 C_FILES := $(wildcard bpf/*.[ch] include/*/*.h vmlinux/*.h user/*/*.[ch] selftests/*.[ch] selftests/*/*.[ch])

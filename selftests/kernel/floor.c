@@ -69,7 +69,7 @@ TEST(U1_a_ring_from_before_gets_the_same_verdicts, 0)
 {
     const struct ring ring = make_ring();
 
-    for (u8 flags = 0; flags <= IOSQE_ASYNC; flags += IOSQE_ASYNC) {
+    for (u32 flags = 0; flags <= IOSQE_ASYNC; flags += IOSQE_ASYNC) {
         ALLOWED(open_by_ring(&ring, "open/file", flags, 0));
         REFUSED(open_by_ring(&ring, "secret/file", flags, 0), "read", ROOT "/secret/file",
                 "secrets");

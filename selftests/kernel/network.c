@@ -201,13 +201,14 @@ static const u8 routing_header[24] = {0, 2, 4};
 static long send_routed(void)
 {
     struct address to = address_of("::1", 7001);
-    struct {
+    union {
         struct cmsghdr header;
-        u8 bytes[sizeof(routing_header)];
-    } control = {{CMSG_LEN(sizeof(routing_header)), IPPROTO_IPV6, IPV6_RTHDR}, {0, 2, 2, 1}};
+        u8 bytes[CMSG_SPACE(sizeof(routing_header))];
+    } control = {{CMSG_LEN(sizeof(routing_header)), IPPROTO_IPV6, IPV6_RTHDR}};
     const struct msghdr message = {&to.storage,     to.size, &(struct iovec){"x", 1}, 1, &control,
                                    sizeof(control), 0};
 
+    memcpy(CMSG_DATA(&control.header), routing_header, sizeof(routing_header));
     return sendmsg(socket(AF_INET6, SOCK_DGRAM, 0), &message, 0);
 }
 

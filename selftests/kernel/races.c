@@ -150,7 +150,6 @@ TEST(racing_execs_never_run_the_refused_arguments, 0)
     struct tally *tally = new_tally();
 
     (void)START(swap_argument(word));
-    (void)START(swap_argument(word));
     EXPECT(0, INSIDE(race_execs(tally, total, word)));
     print_message("# %ld execs: %ld ran, %ld refused, %ld killed, %ld wrong\n", total, tally->ran,
                   tally->refused, tally->killed, tally->wrong);

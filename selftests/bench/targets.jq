@@ -1,0 +1,64 @@
+# Adds `rows`: each measure, with its figure and whether that meets its target.
+
+def whole: round | tostring;
+def places($n): pow(10; $n) as $scale | . * $scale | round / $scale + 0 | tostring;
+def added($arm): .[$arm] - .none;
+def mib: . / 1048576;
+
+def row($measure; $figure; $target; $met): {$measure, $figure, $target, $met};
+
+def against($measure; $peer; $most):
+  select(.agbpf and .[$peer]) | (added("agbpf") / added($peer)) as $ratio
+  | row($measure;
+        "+\(added("agbpf") | whole) on \(.none | whole): \($ratio | places(2)) x \($peer)"
+          + " (landlock +\(.landlock - .none | whole), apparmor +\((.apparmor // .none) - .none | whole))";
+        "\($most) x \($peer)"; $ratio <= $most);
+
+def share($measure; $base; $arm; $most):
+  select(.[$arm] and .[$base]) | (100 * (.[$arm] - .[$base]) / .[$base]) as $percent
+  | row($measure; "\($percent | places(2))% (\(.[$arm] - .[$base] | whole) on \(.[$base] | whole))";
+        "\($most)%"; ($percent * 10 | round) <= $most * 10);
+
+def size($measure; $most): select(.) | row($measure; "\(mib | places(2)) MiB"; "\($most) MiB"; mib <= $most);
+
+def kernel_rows($kernel; $unit):
+  (.open | against("open+close, folder seen before"; "landlock"; if $kernel == "6.1" then 0.8 else 0.5 end)),
+  (."open-shared" | against("the same, 8 agents and policies"; "landlock"; 1)),
+  (."open-renames" | against("the same, a rename every 100"; "landlock"; 1)),
+  (."open-first" | against("first open in a folder"; "apparmor"; 2)),
+  (.open | share("outsider: open+close"; "none"; "outside"; 5)),
+  (.exec | share("outsider: fork+exec+exit"; "none"; "outside"; 5)),
+  (.connect | share("outsider: connect+close"; "none"; "outside"; 5)),
+  (.send | share("outsider: UDP send"; "none"; "outside"; 5)),
+  (."read-write" | share("outsider: read+write"; "none"; "outside"; 0)),
+  (.patterns | share("10 to 10,000 patterns"; "few"; "many"; 5)),
+  (.agents | share("1 to 1,000 agents"; "few"; "many"; 5)),
+  (.depth | share("cgroup depth 1 to 8"; "few"; "many"; 5)),
+  (.exec | share("fork+exec+exit, command rules"; "none"; "agbpf"; 3)),
+  (.connect | share("TCP connect+close, recorded"; "none"; "agbpf"; 15)),
+  (.make | share("make of a C project"; "none"; "agbpf"; 1.5)),
+  (."git-status" | share("git status, 10,000 files"; "none"; "agbpf"; 3)),
+  (.run | select(.) | row("agbpf run -- true";
+      "\(.again / 1e6 | places(1)) million (\(.first / 1e6 | places(1)) with a new policy)";
+      "50 million instructions"; if $unit == "instructions" then .again <= 50e6 else null end)),
+  (.memory.daemon | size("idle daemon, RSS"; 15)),
+  (.memory.kernel | size("kernel memory, one agent"; 24)),
+  (.memory.further | size("each further agent and policy"; 0.25));
+
+def userspace_rows:
+  (.record | (100 * .per_second / .sha256_per_second) as $percent
+    | row("event to chained record on disk";
+          "\($percent | whole)% of SHA-256 alone (\(.per_second | whole) a second, \(.bytes | whole) bytes each)";
+          "15% or more"; $percent >= 15)),
+  (.verify | (100 * .openssl / .agbpf) as $percent
+    | row("log verify of 1 GiB"; "\($percent | whole)% of openssl dgst (\(.agbpf | places(2)) s)";
+          "40% or more"; $percent >= 40)),
+  (."verify-memory".agbpf | size("its memory"; 32)),
+  (."compile-10000".seconds as $seconds | ($seconds / ."compile-1000".seconds) as $growth
+    | row("compiling 10,000 patterns"; "\($seconds | places(3)) s"; "1 s"; $seconds < 1),
+      row("the same, against 1,000"; "\($growth | places(1)) x"; "about 10 x"; $growth < 15)),
+  (."compile-10000".bytes | size("their tables"; 32));
+
+.unit as $unit
+| .rows = [(.kernels | to_entries[] | .key as $where | .value | kernel_rows($where; $unit) | {$where} + .),
+           (.userspace | select(length > 0) | userspace_rows | {where: "host"} + .)]

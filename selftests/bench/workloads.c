@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "workloads.h"
+
+#include "bench.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define OPENS_PER_RENAME 100
+#define TRACKED_FILES 10000
+
+static int renamer[2], listener = -EBADF;
+static struct sockaddr_in server;
+
+static void open_and_close(int turns)
+{
+    while (turns--)
+        (void)close((int)MUST(open(OPENED, O_RDONLY)));
+}
+
+static void open_beside_renames(int turns)
+{
+    for (char byte = 0; turns > 0; turns -= OPENS_PER_RENAME) {
+        (void)MUST(write(renamer[0], &byte, 1));
+        (void)MUST(read(renamer[0], &byte, 1));
+        open_and_close(OPENS_PER_RENAME);
+    }
+}
+
+static _Noreturn void serve_renames(void)
+{
+    const char *names[] = {BENCH "/moved-a", BENCH "/moved-b"};
+
+    (void)close(renamer[0]);
+    for (char byte, at = 0; read(renamer[1], &byte, 1) == 1; at ^= 1)
+        (void)MUST(rename(names[(int)at], names[!at]) ?: write(renamer[1], &byte, 1));
+    _exit(0);
+}
+
+/* Paths of 67 bytes too. */
+static char *fresh_path(int number)
+{
+    static char path[] = FRESH "/0000/tokenizer_2.c";
+
+    _Static_assert(sizeof(path) == sizeof(OPENED), "same length");
+    for (size_t at = sizeof(FRESH) + 3; at >= sizeof(FRESH); at--, number /= 10)
+        path[at] = (char)('0' + number % 10);
+    return path;
+}
+
+static void make_fresh_folders(int turns)
+{
+    shell("rm -rf " FRESH "; mkdir " FRESH);
+    while (turns--) {
+        char *path = fresh_path(turns), *slash = strrchr(path, '/');
+
+        *slash = '\0';
+        (void)MUST(mkdir(path, 0755));
+        *slash = '/';
+        (void)close((int)MUST(creat(path, 0644)));
+    }
+    (void)usleep(300000); /* for the kernel to free the old ones */
+}
+
+static void open_first(int turns)
+{
+    while (turns--)
+        (void)close((int)MUST(open(fresh_path(turns), O_RDONLY)));
+}
+
+static void read_and_write(int turns)
+{
+    auto_close int fd = (int)MUST(open(OPENED, O_RDWR));
+
+    for (char byte = 0; turns--;)
+        (void)MUST(pwrite(fd, &byte, 1, 0) | pread(fd, &byte, 1, 0));
+}
+
+/* By a small process, since forking this one would swell the baseline. */
+static void execute(int turns)
+{
+    shell("exec " WORKSPACE "/tool repeat %d", turns);
+}
+
+/* Nobody accepts, so only the client's side is counted. */
+static void listen_afresh(int turns)
+{
+    close_fd(&listener);
+    listener = (int)MUST(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    (void)MUST(setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)));
+    (void)MUST(bind(listener, (struct sockaddr *)&server, sizeof(server))
+                   ?: listen(listener, 2 * turns));
+    (void)usleep(300000);
+}
+
+static void connect_and_close(int turns)
+{
+    while (turns--) {
+        auto_close int fd = (int)MUST(socket(AF_INET, SOCK_STREAM, 0));
+
+        (void)MUST(connect(fd, (struct sockaddr *)&server, sizeof(server)));
+    }
+}
+
+static void send_datagrams(int turns)
+{
+    auto_close int fd = (int)MUST(socket(AF_INET, SOCK_DGRAM, 0));
+
+    while (turns--)
+        (void)MUST(sendto(fd, "x", 1, 0, (struct sockaddr *)&server, sizeof(server)));
+}
+
+static void build(int turns)
+{
+    while (turns--)
+        shell("cd " WORKSPACE "/agbpf; make -sB -j1 -o check-packages CFLAGS=-O0 $(ls "
+              "user/base/*.c | sed 's|^|build/|; s/c$/o/') >/dev/null");
+}
+
+static void list_changes(int turns)
+{
+    while (turns--)
+        shell("cd " WORKSPACE "/tracked; git status --porcelain");
+}
+
+const struct workload opening = {"open", open_and_close, 20000, NULL, 100},
+                      opening_beside_renames = {"open-renames", open_beside_renames, 20000, NULL,
+                                                100},
+                      opening_first = {"open-first", open_first, 2000, make_fresh_folders, 0},
+                      reading_and_writing = {"read-write", read_and_write, 50000, NULL, 100},
+                      executing = {"exec", execute, 200, NULL, 5},
+                      connecting = {"connect", connect_and_close, 2000, listen_afresh, 10},
+                      sending = {"send", send_datagrams, 10000, NULL, 1000},
+                      building = {"make", build, 1, NULL, 0},
+                      listing_changes = {"git-status", list_changes, 2, NULL, 0};
+
+static void make_repository(void)
+{
+    char path[sizeof(WORKSPACE) + 64];
+
+    for (int i = 0; i < TRACKED_FILES; i++) {
+        (void)snprintf(path, sizeof(path), WORKSPACE "/tracked/package%02d", i / 200);
+        (void)mkdir(path, 0755);
+        (void)snprintf(path, sizeof(path), WORKSPACE "/tracked/package%02d/module%03d", i / 200,
+                       i / 20);
+        (void)mkdir(path, 0755);
+        (void)snprintf(path, sizeof(path), WORKSPACE "/tracked/package%02d/module%03d/file%05d.c",
+                       i / 200, i / 20, i);
+        (void)close((int)MUST(creat(path, 0644)));
+    }
+    /* Git reads files again that are as new as its index. */
+    shell("cd " WORKSPACE "/tracked; git init -q; sleep 2; git add .; git -c user.name=b -c "
+          "user.email=b@example.com -c gc.auto=0 commit -qm all");
+}
+
+void workloads_prepare(void)
+{
+    const int sink = (int)MUST(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+
+    server = (struct sockaddr_in){AF_INET, htons(PORT), {htonl(INADDR_LOOPBACK)}, {}};
+    (void)MUST(bind(sink, (struct sockaddr *)&server, sizeof(server)));
+    shell("mkdir -p " FOLDER " " WORKSPACE "/tracked " WORKSPACE "/agbpf; touch " OPENED " " BENCH
+          "/moved-a;"
+          "cp build/selftests/bin/tool " WORKSPACE "/tool; cp -r Makefile include user " WORKSPACE
+          "/agbpf");
+    if (is_wanted(building.name))
+        build(1);
+    if (is_wanted(listing_changes.name)) {
+        make_repository();
+        list_changes(1);
+    }
+    (void)MUST(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, renamer));
+    if (MUST(fork()) == 0)
+        serve_renames();
+}

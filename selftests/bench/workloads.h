@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: Apache-2.0
+/* What is measured. Each does its work TURNS times, in a child that is confined already. */
+#pragma once
+
+#define BENCH "/run/agbpf-bench"
+#define WORKSPACE BENCH "/project"
+#define FOLDER WORKSPACE "/src/engine/parser/internal"
+#define OPENED FOLDER "/tokenizer_new.c"
+#define FRESH WORKSPACE "/src/engine/parser/fresh"
+#define PORT 7001
+
+_Static_assert(sizeof(OPENED) - 1 == 67, "the path's length is part of the method");
+
+struct workload {
+    const char *name;
+    void (*work)(int turns);
+    int turns;
+    void (*prepare)(int turns); /* outside, before each arm; or NULL */
+    int warm_up;                /* turns that are not measured */
+};
+
+extern const struct workload opening, opening_beside_renames, opening_first, reading_and_writing,
+    executing, connecting, sending, building, listing_changes;
+
+/* The files, and the outsider that renames on request. */
+void workloads_prepare(void);
