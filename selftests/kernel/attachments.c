@@ -5,7 +5,9 @@
 #include "base/places.h"
 #include "kernel/cgroup.h"
 
-#include <agbpf/limits.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 
 #define SECRET open("secret/file", O_RDONLY)
 #define INNER AGENT "/inner"
@@ -46,6 +48,37 @@ TEST(an_inner_layer_cannot_lift_an_outer_one, 0)
     attach_policy(INNER, ALLOW_ALL, "--audit");
     EXPECT(EACCES, WITHIN(INNER, SECRET));
     EXPECT(EPERM, WITHIN(INNER, kill(outer.pid, SIGWINCH)));
+}
+
+static long offer_to_be_traced(int steps)
+{
+    const pid_t child = fork();
+    int status = 0;
+
+    if (child == 0)
+        _exit(write(steps, &(pid_t){getpid()}, sizeof(pid_t)) < 0 ||
+                      read(steps, &(char){0}, 1) < 0 || ptrace(PTRACE_TRACEME, 0, 0, 0) < 0
+                  ? errno
+                  : 0);
+    return waitpid(child, &status, 0) < 0 ? -1 : fail_with(WEXITSTATUS(status));
+}
+
+TEST(P1_no_tracing_across_layers, 0)
+{
+    auto_close int inner = cgroup_make(INNER);
+    int steps[2] = {};
+    pid_t child = 0;
+
+    attach_policy(INNER, ALLOW_ALL, "");
+    assert_return_code(socketpair(AF_UNIX, SOCK_STREAM, 0, steps), errno);
+
+    const struct child parent = START(offer_to_be_traced(steps[0]));
+    (void)keep(steps[0]);
+    assert_int_equal(read(keep(steps[1]), &child, sizeof(child)), sizeof(child));
+    assert_int_equal(cgroup_enter(inner, child), 0);
+    FAILS(ptrace(PTRACE_SEIZE, child, 0, 0), EPERM, "system", NULL, "floor:ptrace");
+    assert_int_equal(write(steps[1], "x", 1), 1);
+    EXPECT(EPERM, finish(parent));
 }
 
 TEST(layers_can_be_put_between_and_are_bounded, 0)
@@ -115,8 +148,9 @@ TEST(enforcement_outlives_the_daemon, 0)
 
     assert_return_code(pipe2(stop, O_NONBLOCK), errno);
 
-    const struct child looping = START(read_secret_until(keep(stop[0]))),
+    const struct child looping = START(read_secret_until(stop[0])),
                        held = START(open("asked/file", O_RDONLY));
+    (void)keep(stop[0]);
     (void)await_hold();
     daemon_end(SIGKILL);
     EXPECT(EACCES, INSIDE(EXEC(BIN "/banned")));

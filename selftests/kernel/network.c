@@ -354,6 +354,31 @@ TEST(N13_a_revoked_flow_fails_at_its_next_send, 0)
     }
 }
 
+static long accept_after(int steps)
+{
+    const int fd = serve_at(SOCK_STREAM, "192.0.2.1", 7011);
+
+    return fd < 0 || write(steps, "x", 1) < 0 || read(steps, &(char){0}, 1) < 0
+               ? fail_with(ENODATA)
+               : accept(fd, NULL, NULL);
+}
+
+TEST(N13_a_revoked_listener_accepts_no_more, 0)
+{
+    int steps[2] = {};
+
+    assert_return_code(socketpair(AF_UNIX, SOCK_STREAM, 0, steps), errno);
+
+    const struct child server = START(accept_after(steps[0]));
+    (void)keep(steps[0]);
+    assert_int_equal(read(keep(steps[1]), &(char){0}, 1), 1);
+    (void)keep(connect_at(SOCK_STREAM, "192.0.2.1", 7011));
+    use_rules("");
+    begin_expectation();
+    assert_int_equal(write(steps[1], "x", 1), 1);
+    check_refused(finish(server), EACCES, "listen", "192.0.2.1:7011", "default", HERE);
+}
+
 TEST(N13_limit_a_connection_that_was_given_keeps_working, 0)
 {
     (void)keep(serve_at(SOCK_STREAM, "192.0.2.1", 7002));
