@@ -96,8 +96,10 @@ static int take_signal(int signals, pid_t child)
     if (read(signals, &info, sizeof(info)) != sizeof(info))
         return -1;
     if (info.ssi_signo != SIGCHLD) {
-        /* The terminal signals the whole process group, except when it hangs up. */
-        if (info.ssi_code != SI_KERNEL || (info.ssi_signo == SIGHUP && getsid(0) == getpid()))
+        /* The terminal signals the whole process group, except when it hangs up. A SIGPIPE
+         * from our own write is none of the command's business. */
+        if (info.ssi_code == SI_KERNEL ? info.ssi_signo == SIGHUP && getsid(0) == getpid()
+                                       : (pid_t)info.ssi_pid != getpid())
             (void)kill(child, (int)info.ssi_signo);
         return -1;
     }

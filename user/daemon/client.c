@@ -99,7 +99,7 @@ static int on_client(sd_event_source *source, int fd, uint32_t events, void *dat
     const ssize_t size = room ? read(fd, room, READ_BYTES) : 0;
 
     if (size <= 0) {
-        client->closed = size == 0 || errno != EAGAIN;
+        client->closed |= size == 0 || errno != EAGAIN;
         return 0;
     }
     input->size += size;
