@@ -56,7 +56,7 @@ def userspace_rows:
   (."verify-memory".agbpf | size("its memory"; 32)),
   (."compile-10000".seconds as $seconds | ($seconds / ."compile-1000".seconds) as $growth
     | row("compiling 10,000 patterns"; "\($seconds | places(3)) s"; "1 s"; $seconds < 1),
-      row("the same, against 1,000"; "\($growth | places(1)) x"; "about 10 x"; $growth < 15)),
+      row("the same, against 1,000"; "\($growth | places(1)) x"; "about 10 x"; $growth < 12.5)),
   (."compile-10000".bytes | size("their tables"; 32));
 
 .unit as $unit

@@ -13,7 +13,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#define TRIES 3
+#define TRIES 5
 #define LOG_BYTES (1ULL << 30)
 #define BATCH 512
 #define HASHED_LINES 1000000

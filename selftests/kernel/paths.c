@@ -10,6 +10,8 @@
 #include <sys/mount.h>
 #include <sys/resource.h>
 
+#define RACING_OPENS 1500
+
 static long read_while_swapped(const char *path)
 {
     int allowed = 0, refused = 0;
@@ -201,35 +203,40 @@ TEST(F36_odd_names, EVERYWHERE)
             ROOT "/secret/\x1b[2J\"\\x5cx41\\xc3", "secrets");
 }
 
-/* The file is denied under both of its names, and allowed under a mixture of the two. */
 static long open_while_moved(int dir)
 {
-    for (int i = 0; i < 3000; i++)
+    for (int i = 0; i < RACING_OPENS; i++)
         if (openat(dir, "file", O_RDONLY) >= 0)
             return fail_with(EEXIST);
     return 0;
 }
 
-static long move_to_and_fro(void)
+/* The top folder is a or b and the bottom one x or y, but never a and y at once. */
+static long move_to_and_fro(int bottom)
 {
-    while (rename("open/a/x", "open/b/y") == 0 && rename("open/b/y", "open/a/x") == 0) {
+    while ((rename(ROOT "/open/a", ROOT "/open/b") ?: renameat(bottom, "x", bottom, "y") ?: usleep(200)
+                ?: renameat(bottom, "y", bottom, "x") ?: rename(ROOT "/open/b", ROOT "/open/a") ?: usleep(200)) == 0) {
     }
     return -1;
 }
 
+/* The many levels between the two give both the time to move during one walk. */
 TEST(F37_a_parent_renamed_during_the_walk, 0)
 {
-    use_rules("{name: open, action: allow, read: ./open}, {name: both, action: deny, read: "
-              "'./open/{a/x,b/y}'}");
-    make_dir("open/a");
-    make_dir("open/b");
-    make_dir("open/a/x");
-    make_file("open/a/x/file", "secret");
+    auto_buf struct buf path = {};
 
-    const int dir = keep(open("open/a/x", O_PATH));
-    (void)START_IN(NO_AGENT, move_to_and_fro());
+    use_rules("{name: never, action: allow, read: './open/a/**/y'}");
+    make_dir("open/a");
+    assert_return_code(chdir("open/a"), errno);
+    descend(&path, 400, 1);
+    make_dir("x");
+    make_file("x/file", "secret");
+
+    const int bottom = keep(open(".", O_PATH)), dir = keep(open("x", O_PATH));
+    const struct child mover = START_IN(NO_AGENT, move_to_and_fro(bottom));
     EXPECT(0, INSIDE(open_while_moved(dir)));
-    assert_int_equal(count_decisions(take_records(), "deny", "read", NULL, NULL), 3000);
+    assert_false(has_finished(mover));
+    assert_int_equal(count_decisions(take_records(), "deny", "read", NULL, NULL), RACING_OPENS);
 }
 
 static long dump_core(const char *dir)
