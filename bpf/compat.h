@@ -16,7 +16,8 @@
  * Functions that are not static are verified once, for any input, which keeps loading quick.
  * On 6.1 they take only integers and pointers to plain memory; the latter may be NULL as far as
  * the verifier knows, hence the check that opens each of them. Calls nest at most eight deep, and
- * the exec and descriptor hooks use all eight.
+ * the exec and descriptor hooks use all eight. On 6.1 their frames also fill the 512 bytes of
+ * stack that one chain of calls may have.
  *
  * The 6.1 verifier also checks a bpf_loop() callback only once. So a callback does nothing but
  * call such a function, and the loop's state lives in map memory.
