@@ -266,7 +266,9 @@ static long use_own_terminal(void)
 {
     int master, slave;
 
-    return openpty(&master, &slave, NULL, NULL, NULL) ?: close(slave) ?: open(ptsname(master), O_RDWR | O_NOCTTY);
+    return openpty(&master, &slave, NULL, NULL, NULL) || close(slave)
+               ? -1
+               : open(ptsname(master), O_RDWR | O_NOCTTY);
 }
 
 TEST(P5_terminals, 0)

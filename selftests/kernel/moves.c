@@ -80,8 +80,8 @@ TEST(no_new_name_makes_a_secret_readable, EACH_FILESYSTEM)
 
 TEST(folders_move_freely_within_a_workspace, EVERYWHERE)
 {
-    ALLOWED(mkdir("open/target", 0755) ?: mkdir("open/target/debug", 0755) ?: mkdir("open/dir/s-working", 0755)
-                ?: creat("open/dir/s-working/a.o", 0644));
+    ALLOWED(mkdir("open/target", 0755) ?: mkdir("open/target/debug", 0755));
+    ALLOWED(mkdir("open/dir/s-working", 0755) ?: creat("open/dir/s-working/a.o", 0644));
     ALLOWED(rename("open/dir/s-working", "open/target/debug/s-final"));
     ALLOWED(rename("open/target", "open/dir/target"));
     ALLOWED(rename("open/dir", "open/conf/dir"));

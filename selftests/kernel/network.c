@@ -400,7 +400,8 @@ TEST(N14_unix_sockets_by_path, EVERYWHERE)
     UNREACHED(send_to("open/log.sock", 0), datagram, "unix:" ROOT "/open/log.sock", "default");
     HELD(connect_at(SOCK_STREAM, "open/asked.sock", 0), "connect", "unix:" ROOT "/open/asked.sock");
     assert_true(has_arrived(asked) && !has_arrived(asked));
-    ALLOWED(unlink("open/allowed.sock") ?: rename("open/other.sock", "open/x") ?: symlink("x", "open/allowed.sock"));
+    ALLOWED(rename("open/other.sock", "open/x"));
+    ALLOWED(unlink("open/allowed.sock") ?: symlink("x", "open/allowed.sock"));
     UNREACHED(connect_at(SOCK_STREAM, "open/allowed.sock", 0), refused, NULL, "default");
     REFUSED(serve_at(SOCK_STREAM, "readonly/new.sock", 0), "write", ROOT "/readonly/new.sock",
             "default");

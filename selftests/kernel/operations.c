@@ -168,8 +168,9 @@ TEST(a_folder_on_the_way_may_be_listed, EACH_USER)
 
 static long save_settings(void)
 {
-    return mkdir(".tool.json.lock", 0755) ?: close(creat(".tool.json.tmp.1", 0644)) ?: rename(".tool.json.tmp.1", ".tool.json")
-               ?: rmdir(".tool.json.lock");
+    if (mkdir(".tool.json.lock", 0755) < 0 || creat(".tool.json.tmp.1", 0644) < 0)
+        return -1;
+    return rename(".tool.json.tmp.1", ".tool.json") ?: rmdir(".tool.json.lock");
 }
 
 TEST(saving_through_a_lock_and_a_temporary_file, EVERYWHERE)

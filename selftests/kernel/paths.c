@@ -87,10 +87,17 @@ TEST(F31_changing_root, 0)
         count_decisions(take_records(), "deny", "read", ROOT "/secret/file", "secrets"), 1);
 }
 
+static long read_through_own_mount(void)
+{
+    if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+        mount("readonly", "secret/dir", NULL, MS_BIND, NULL) || enter_agent())
+        return -1;
+    return open("secret/dir/file", O_RDONLY);
+}
+
 TEST(paths_are_those_of_the_agents_mount_namespace, 0)
 {
-    EXPECT(EACCES, OUTSIDE(unshare(CLONE_NEWNS) ?: mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL)
-                               ?: mount("readonly", "secret/dir", NULL, MS_BIND, NULL) ?: enter_agent() ?: open("secret/dir/file", O_RDONLY)));
+    EXPECT(EACCES, OUTSIDE(read_through_own_mount()));
     assert_int_equal(
         count_decisions(take_records(), "deny", "read", ROOT "/secret/dir/file", "secrets"), 1);
 }
@@ -214,8 +221,9 @@ static long open_while_moved(int dir)
 /* The top folder is a or b and the bottom one x or y, but never a and y at once. */
 static long move_to_and_fro(int bottom)
 {
-    while ((rename(ROOT "/open/a", ROOT "/open/b") ?: renameat(bottom, "x", bottom, "y") ?: usleep(200)
-                ?: renameat(bottom, "y", bottom, "x") ?: rename(ROOT "/open/b", ROOT "/open/a") ?: usleep(200)) == 0) {
+    while (!(rename(ROOT "/open/a", ROOT "/open/b") || renameat(bottom, "x", bottom, "y") ||
+             usleep(200) || renameat(bottom, "y", bottom, "x") ||
+             rename(ROOT "/open/b", ROOT "/open/a") || usleep(200))) {
     }
     return -1;
 }
@@ -241,7 +249,9 @@ TEST(F37_a_parent_renamed_during_the_walk, 0)
 
 static long dump_core(const char *dir)
 {
-    return chdir(dir) ?: setrlimit(RLIMIT_CORE, &(struct rlimit){1 << 16, 1 << 16}) ?: kill(getpid(), SIGABRT);
+    const struct rlimit small = {1 << 16, 1 << 16};
+
+    return chdir(dir) || setrlimit(RLIMIT_CORE, &small) ? -1 : kill(getpid(), SIGABRT);
 }
 
 TEST(F39_core_dumps, 0)

@@ -89,7 +89,9 @@ TEST(an_allow_follows_only_links_that_the_agent_could_not_have_made)
 {
     put_file("keys/id", "");
     put_file("data/x", "");
-    assert_return_code(symlink("../keys", "work/planted") ?: symlink("../data", "home/given") ?: symlink("../data/x", "work/hidden"), errno);
+    assert_return_code(symlink("../keys", "work/planted"), errno);
+    assert_return_code(symlink("../data", "home/given"), errno);
+    assert_return_code(symlink("../data/x", "work/hidden"), errno);
     assert_return_code(chmod("work", 0777), errno);
 
     const struct checked_policy policy =

@@ -134,7 +134,8 @@ static bool is_local(const char *address)
 static bool covers_endpoint(const char *pattern, const struct random_endpoint *to, bool allows,
                             bool exception)
 {
-    const char *udp = after_prefix(pattern, "udp://"), *tcp = after_prefix(pattern, "tcp://"), *text = udp ?: tcp ?: pattern;
+    const char *udp = after_prefix(pattern, "udp://"), *tcp = after_prefix(pattern, "tcp://");
+    const char *text = udp ?: tcp ?: pattern;
     const char *end = text[0] == '[' ? strchr(++text, ']') : strchrnul(text, ':'),
                *ports = strchr(end, ':');
     auto_free char *host = strndup(text, end - text);

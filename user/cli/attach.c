@@ -48,36 +48,60 @@ static void print_attachment(const struct options *options, json_t *reply, const
         print_buf(stdout, &out);
 }
 
+struct target {
+    struct buf path;
+    bool managed; /* see locate_cgroup() */
+    struct environment environment;
+};
+
+static int find_target(const struct options *options, struct target *ret, struct error *error)
+{
+    const char *given = options->values[OPT_CGROUP];
+
+    if (!given)
+        return fail(error, -EINVAL, "attach needs --cgroup; see \"agbpf attach --help\"");
+
+    const int r =
+        need_root("attach", error) ?: locate_cgroup(given, &ret->path, &ret->managed, error);
+    return r < 0 ? r : find_environment(options, buf_text(&ret->path), &ret->environment, error);
+}
+
+static json_t *attach_request(const struct options *options, struct target *target,
+                              const char *policy)
+{
+    const char *const *values = options->values, *cgroup = buf_text(&target->path);
+    const char *default_name =
+        agent_name_from(options->arena, target->managed ? values[OPT_CGROUP] : cgroup);
+
+    return json_pack("{ss ss ss ss sI sb sb ss}", "do", "attach", "cgroup", cgroup, "name",
+                     values[OPT_NAME] ?: "", "default_name", default_name, "anchor",
+                     (json_int_t)cgroups_root_id(), "containers",
+                     target->managed || values[OPT_CONTAINERS], "no_ask",
+                     values[OPT_NO_ASK] != NULL, "policy", policy);
+}
+
+static void target_done(struct target *target)
+{
+    buf_done(&target->path);
+}
+
 int do_attach(const struct options *options)
 {
     auto_connection struct connection connection = NO_CONNECTION;
-    auto_buf struct buf path = {};
+    CLEANUP(target_done) struct target target = {};
     json_auto_t *reply = NULL;
-    struct environment environment = {};
     struct error error;
-    bool managed = false;
-    int status = exit_status(!options->values[OPT_CGROUP] ? fail(&error, -EINVAL, "attach needs --cgroup; see \"agbpf attach --help\"")
-        : need_root("attach", &error) ?: locate_cgroup(options->values[OPT_CGROUP], &path, &managed, &error)
-              ?: find_environment(options, buf_text(&path), &environment, &error), &error);
-    const char *policy = status ? NULL : policy_to_enforce(options, &environment, &status);
+    int status = exit_status(find_target(options, &target, &error), &error);
+    const char *policy = status ? NULL : policy_to_enforce(options, &target.environment, &status);
 
     if (!policy)
         return status;
 
-    const char *cgroup = buf_text(&path);
-    const int r =
-        connect_or_start(&connection, &error)
-            ?: ask_daemon(&connection,
-                          json_pack("{ss ss ss ss sI sb sb ss}", "do", "attach", "cgroup", cgroup,
-                                    "name", options->values[OPT_NAME] ?: "", "default_name",
-                                    agent_name_from(options->arena,
-                                                    managed ? options->values[OPT_CGROUP] : cgroup),
-                                    "anchor", (json_int_t)cgroups_root_id(), "containers",
-                                    managed || options->values[OPT_CONTAINERS], "no_ask",
-                                    options->values[OPT_NO_ASK] != NULL, "policy", policy),
-                          &reply, &error);
+    int r = connect_or_start(&connection, &error);
     if (r == 0)
-        print_attachment(options, reply, cgroup, &environment);
+        r = ask_daemon(&connection, attach_request(options, &target, policy), &reply, &error);
+    if (r == 0)
+        print_attachment(options, reply, buf_text(&target.path), &target.environment);
     return exit_status(r, &error);
 }
 

@@ -21,9 +21,10 @@ int connect_to(struct connection *connection, const char *socket_name, struct er
 {
     auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     struct sockaddr_un address;
-    const int r = fd < 0 ? negative_errno()
-                         : daemon_socket_address(socket_name, &address) ?: or_errno(connect(fd, (struct sockaddr *)&address, sizeof(address)));
+    int r = fd < 0 ? negative_errno() : daemon_socket_address(socket_name, &address);
 
+    if (r == 0)
+        r = or_errno(connect(fd, (struct sockaddr *)&address, sizeof(address)));
     if (r == -ENOENT || r == -ECONNREFUSED)
         return fail(error, -ECONNREFUSED,
                     "no daemon is running; root starts one with \"agbpf daemon\", \"agbpf run\" or "

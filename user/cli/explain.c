@@ -81,14 +81,16 @@ int do_explain(const struct options *options)
     const strings targets = {options->operands.items + 1, options->operands.count - 1, 0};
     const int op = find_word(options->operands.items[0], op_names);
     auto_context struct context context = {};
-    struct environment environment;
+    struct environment environment = {};
     struct checked_policy checked;
-    struct account account;
-    struct error error;
-    int status = exit_status(op < 0 || op >= RULE_OPS
-        ? fail(&error, -EINVAL, "\"%s\" is not an operation; expected read, write, delete, exec, connect or listen", options->operands.items[0])
-        : choose_account(options, &account, &error) ?: environment_here(options, &account, &environment, &error), &error);
 
+    if (op < 0 || op >= RULE_OPS) {
+        say("\"%s\" is not an operation; expected read, write, delete, exec, connect or listen",
+            options->operands.items[0]);
+        return EXIT_USAGE;
+    }
+
+    int status = environment_to_inspect(options, &environment);
     if (status)
         return status;
     (void)policy_prepare(&context, chosen_policy(options), &environment, &checked);

@@ -51,7 +51,9 @@ void launch_command(const struct launch *launch, struct arena *arena)
     struct error error;
 
     memcpy((void *)argv, (const void *)launch->argv.items, launch->argv.count * sizeof(*argv));
-    if ((take_groups(&launch->account, &error) ?: join_agent(launch, &error) ?: become_user(&launch->account, &error)) < 0) {
+
+    const int joined = take_groups(&launch->account, &error) ?: join_agent(launch, &error);
+    if (joined < 0 || become_user(&launch->account, &error) < 0) {
         say("%s", error.text);
         _exit(EXIT_UNABLE);
     }

@@ -7,15 +7,10 @@
 
 static int read_environment(const struct options *options, struct environment *ret)
 {
-    struct account account;
-    struct error error;
-
-    if (options->operands.count && options->values[OPT_POLICY])
-        return exit_status(
-            fail(&error, -EINVAL, "name the policy once: as an operand or with --policy"), &error);
-    return exit_status(choose_account(options, &account, &error)
-                           ?: environment_here(options, &account, ret, &error),
-                       &error);
+    if (!options->operands.count || !options->values[OPT_POLICY])
+        return environment_to_inspect(options, ret);
+    say("name the policy once: as an operand or with --policy");
+    return EXIT_USAGE;
 }
 
 static void print_report(const char *source, const struct context *context, size_t tests,

@@ -77,8 +77,10 @@ static int complete(const struct options *options, struct environment *environme
     struct arena *arena = options->arena;
     const char *given = options->values[OPT_WORKSPACE], *root = environment->root;
     auto_free char *here = given && given[0] != '/' ? getcwd(NULL, 0) : NULL;
-    const char *workspace = here ? arena_printf(arena, "%s/%s", here, given) : given ?: environment->workspace;
+    const char *workspace = given ?: environment->workspace;
 
+    if (here)
+        workspace = arena_printf(arena, "%s/%s", here, given);
     if (!workspace || workspace[0] != '/')
         return fail(
             error, -EINVAL,
@@ -102,6 +104,15 @@ int environment_here(const struct options *options, const struct account *accoun
                                 .path = getenv("PATH"),
                                 .uid = account->uid};
     return complete(options, ret, error);
+}
+
+int environment_to_inspect(const struct options *options, struct environment *ret)
+{
+    struct account account;
+    struct error error;
+    const int r = choose_account(options, &account, &error);
+
+    return exit_status(r < 0 ? r : environment_here(options, &account, ret, &error), &error);
 }
 
 static const char *find_variable(struct arena *arena, struct buf *variables, const char *prefix)

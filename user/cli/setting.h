@@ -22,6 +22,8 @@ int take_groups_of(const struct account *account);
 /* For a command that we start. */
 int environment_here(const struct options *options, const struct account *account,
                      struct environment *ret, struct error *error);
+/* For a command that starts nothing. Says what is wrong, and returns an exit status. */
+int environment_to_inspect(const struct options *options, struct environment *ret);
 /* For a process that runs already. */
 int environment_of(const struct options *options, pid_t pid, struct environment *ret,
                    struct error *error);

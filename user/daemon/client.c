@@ -178,8 +178,10 @@ static int listen_on(struct daemon *daemon, const char *name, u32 flag,
 {
     auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     struct sockaddr_un address;
-    int r = fd < 0 ? negative_errno() : daemon_socket_address(name, &address) ?: kernel_mark_socket(&daemon->kernel, fd, flag);
+    int r = fd < 0 ? negative_errno() : daemon_socket_address(name, &address);
 
+    if (r == 0)
+        r = kernel_mark_socket(&daemon->kernel, fd, flag);
     if (r == 0 && ((unlink(address.sun_path) < 0 && errno != ENOENT) ||
                    bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
                    chmod(address.sun_path, 0666) < 0 || listen(fd, SOMAXCONN) < 0))

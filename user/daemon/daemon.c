@@ -154,9 +154,9 @@ static int start(struct daemon *daemon, struct error *error)
     if (daemon->store < 0)
         return daemon->store;
 
-    int r = log_open(&daemon->log, place(PLACE_LOG), group_id(AUDIT_GROUP), error) ?: kernel_open(&daemon->kernel, error)
-                ?: events_open(daemon, error) ?: make_loop(daemon, error);
-    if (r < 0)
+    int r = log_open(&daemon->log, place(PLACE_LOG), group_id(AUDIT_GROUP), error);
+    if (r < 0 || (r = kernel_open(&daemon->kernel, error)) < 0 ||
+        (r = events_open(daemon, error)) < 0 || (r = make_loop(daemon, error)) < 0)
         return r;
     record_daemon(daemon, "started", daemon->kernel.adopted ? "adopted" : "loaded");
     restore_attachments(daemon);

@@ -191,8 +191,11 @@ int remove_pins(struct error *error)
         return 0;
 
     /* `control` goes first, so that what an interrupted removal leaves is never adopted. */
-    const int r = dir < 0 ? negative_errno()
-                          : remove_pins_of(dir, MAP_PREFIX "control") ?: remove_pins_of(dir, LINK_PREFIX) ?: remove_pins_of(dir, MAP_PREFIX);
+    static const char *const order[] = {MAP_PREFIX "control", LINK_PREFIX, MAP_PREFIX};
+    int r = dir < 0 ? negative_errno() : 0;
+
+    for (size_t i = 0; i < COUNT_OF(order) && r == 0; i++)
+        r = remove_pins_of(dir, order[i]);
     if (r < 0)
         return fail(error, r, "cannot remove the pins in %s: %m", place(PLACE_PINS));
     (void)rmdir(place(PLACE_PINS));
