@@ -130,28 +130,18 @@ static void measure_shared(const char *row, const struct arm *arms, int count, i
     }
 }
 
-static void measure(const struct arm *arm, const struct workload *workload)
-{
-    measure_shared(workload->name, arm, 1, 1, workload);
-}
-
 static void measure_all(const struct arm *arm)
 {
-    static const struct workload *const workloads[] = {&opening,        &opening_beside_renames,
-                                                       &opening_first,  &reading_and_writing,
-                                                       &executing,      &connecting,
-                                                       &sending,        &building,
-                                                       &listing_changes};
     struct arm sharing[SHARING_AGENTS];
     char cgroups[SHARING_AGENTS][32];
 
-    for (size_t i = 0; i < COUNT_OF(workloads); i++)
-        measure(arm, workloads[i]);
+    for (const struct workload *workload = workloads; workload->name; workload++)
+        measure_shared(workload->name, arm, 1, 1, workload);
     for (int i = 0; i < SHARING_AGENTS; i++) {
         (void)snprintf(cgroups[i], sizeof(cgroups[i]), CGROUP "-%d", i);
         sharing[i] = (struct arm){arm->name, arm->confine, arm->cgroup ? cgroups[i] : NULL};
     }
-    measure_shared("open-shared", sharing, SHARING_AGENTS, 25, &opening);
+    measure_shared("open-shared", sharing, SHARING_AGENTS, 25, OPENING);
 }
 
 static void attach(const char *cgroup, struct buf *policy)
@@ -189,12 +179,12 @@ static void measure_scaling(void)
         put_large_policy(&policy, patterns, "builtin:coding-agent");
         attach(CGROUP, &policy);
         measure_shared("patterns", &(struct arm){patterns == 10 ? "few" : "many", NULL, CGROUP}, 1,
-                       1, &opening);
+                       1, OPENING);
     }
     attach_default(CGROUP, 0);
     shell("mkdir -p %s" DEEP, cgroups_mount_point());
-    measure_shared("depth", &(struct arm){"few", NULL, CGROUP}, 1, 1, &opening);
-    measure_shared("depth", &(struct arm){"many", NULL, DEEP}, 1, 1, &opening);
+    measure_shared("depth", &(struct arm){"few", NULL, CGROUP}, 1, 1, OPENING);
+    measure_shared("depth", &(struct arm){"many", NULL, DEEP}, 1, 1, OPENING);
 }
 
 static double daemon_rss(void)
@@ -252,7 +242,7 @@ static void measure_agbpf(void)
     const double with_one = kernel_memory();
     note("memory", "daemon", daemon_rss());
     note("memory", "kernel", with_one - unloaded);
-    measure_shared("agents", &(struct arm){"few", NULL, CGROUP}, 1, 1, &opening);
+    measure_shared("agents", &(struct arm){"few", NULL, CGROUP}, 1, 1, OPENING);
     for (int i = 0; i < SHARING_AGENTS; i++) {
         (void)snprintf(cgroup, sizeof(cgroup), CGROUP "-%d", i);
         attach_default(cgroup, i + 1);
@@ -264,7 +254,7 @@ static void measure_agbpf(void)
     measure_scaling();
     if (is_wanted("agents"))
         attach_many();
-    measure_shared("agents", &(struct arm){"many", NULL, CGROUP}, 1, 1, &opening);
+    measure_shared("agents", &(struct arm){"many", NULL, CGROUP}, 1, 1, OPENING);
 }
 
 void measure_calls(bool is_counted)

@@ -7,6 +7,8 @@ def mib: . / 1048576;
 
 def row($measure; $figure; $target; $met): {$measure, $figure, $target, $met};
 
+def untargeted: .target = "" | .met = null;
+
 def against($measure; $peer; $most):
   select(.agbpf and .[$peer]) | (added("agbpf") / added($peer)) as $ratio
   | row($measure;
@@ -26,6 +28,7 @@ def kernel_rows($kernel; $unit):
   (."open-shared" | against("the same, 8 agents and policies"; "landlock"; 1)),
   (."open-renames" | against("the same, a rename every 100"; "landlock"; 1)),
   (."open-first" | against("first open in a folder"; "apparmor"; 2)),
+  (."open-cold" | against("the same, its parent new too"; "apparmor"; 0) | untargeted),
   (.open | share("outsider: open+close"; "none"; "outside"; 5)),
   (.exec | share("outsider: fork+exec+exit"; "none"; "outside"; 5)),
   (.connect | share("outsider: connect+close"; "none"; "outside"; 5)),
@@ -35,7 +38,8 @@ def kernel_rows($kernel; $unit):
   (.agents | share("1 to 1,000 agents"; "few"; "many"; 5)),
   (.depth | share("cgroup depth 1 to 8"; "few"; "many"; 5)),
   (.exec | share("fork+exec+exit, command rules"; "none"; "agbpf"; 3)),
-  (.connect | share("TCP connect+close, recorded"; "none"; "agbpf"; 15)),
+  (.connect | share("TCP connect+close, one address"; "none"; "agbpf"; 15)),
+  (."connect-distinct" | share("the same, a record for each"; "none"; "agbpf"; 15)),
   (.make | share("make of a C project"; "none"; "agbpf"; 1.5)),
   (."git-status" | share("git status, 10,000 files"; "none"; "agbpf"; 3)),
   (.run | select(.) | row("agbpf run -- true";

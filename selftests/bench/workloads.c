@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "workloads.h"
 
+#include "base/file.h"
 #include "bench.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <libgen.h>
 
 #define OPENS_PER_RENAME 100
 #define TRACKED_FILES 10000
@@ -38,12 +39,14 @@ static _Noreturn void serve_renames(void)
     _exit(0);
 }
 
-/* Paths of 67 bytes too. */
-static char *fresh_path(int number)
-{
-    static char path[] = FRESH "/0000/tokenizer_2.c";
+/* Paths of 67 bytes too. In the second, the folder's parent is new as well. */
+static char below_known[] = FRESH "/0000/tokenizer_2.c", below_new[] = FRESH "/0000/a/tokenizer.c";
 
-    _Static_assert(sizeof(path) == sizeof(OPENED), "same length");
+_Static_assert(sizeof(below_known) == sizeof(OPENED) && sizeof(below_new) == sizeof(OPENED),
+               "same length");
+
+static char *numbered(char *path, int number)
+{
     for (size_t at = sizeof(FRESH) + 3; at >= sizeof(FRESH); at--, number /= 10)
         path[at] = (char)('0' + number % 10);
     return path;
@@ -51,14 +54,13 @@ static char *fresh_path(int number)
 
 static void make_fresh_folders(int turns)
 {
-    shell("rm -rf " FRESH "; mkdir " FRESH);
+    shell("rm -rf " FRESH);
     while (turns--) {
-        char *path = fresh_path(turns), *slash = strrchr(path, '/');
+        auto_free char *folder = strdup(numbered(below_new, turns));
 
-        *slash = '\0';
-        (void)MUST(mkdir(path, 0755));
-        *slash = '/';
-        (void)close((int)MUST(creat(path, 0644)));
+        (void)close((int)MUST(open_made_directory(dirname(folder), 0755)));
+        (void)close((int)MUST(creat(below_new, 0644)));
+        (void)close((int)MUST(creat(numbered(below_known, turns), 0644)));
     }
     (void)usleep(300000); /* for the kernel to free the old ones */
 }
@@ -66,7 +68,13 @@ static void make_fresh_folders(int turns)
 static void open_first(int turns)
 {
     while (turns--)
-        (void)close((int)MUST(open(fresh_path(turns), O_RDONLY)));
+        (void)close((int)MUST(open(numbered(below_known, turns), O_RDONLY)));
+}
+
+static void open_cold(int turns)
+{
+    while (turns--)
+        (void)close((int)MUST(open(numbered(below_new, turns), O_RDONLY)));
 }
 
 static void read_and_write(int turns)
@@ -89,18 +97,32 @@ static void listen_afresh(int turns)
     close_fd(&listener);
     listener = (int)MUST(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
     (void)MUST(setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)));
-    (void)MUST(bind(listener, (struct sockaddr *)&server, sizeof(server))
+
+    const struct sockaddr_in any = {AF_INET, htons(PORT), {}, {}};
+    (void)MUST(bind(listener, (const struct sockaddr *)&any, sizeof(any))
                    ?: listen(listener, 2 * turns));
     (void)usleep(300000);
 }
 
-static void connect_and_close(int turns)
+static void connect_to_each(int turns, int addresses)
 {
-    while (turns--) {
+    for (struct sockaddr_in to = server; turns--;
+         to.sin_addr.s_addr = htonl(INADDR_LOOPBACK + turns % addresses)) {
         auto_close int fd = (int)MUST(socket(AF_INET, SOCK_STREAM, 0));
 
-        (void)MUST(connect(fd, (struct sockaddr *)&server, sizeof(server)));
+        (void)MUST(connect(fd, (struct sockaddr *)&to, sizeof(to)));
     }
+}
+
+static void connect_and_close(int turns)
+{
+    connect_to_each(turns, 1);
+}
+
+/* No two in a row are the same, so none are folded. */
+static void connect_by_turns(int turns)
+{
+    connect_to_each(turns, 2);
 }
 
 static void send_datagrams(int turns)
@@ -124,16 +146,20 @@ static void list_changes(int turns)
         shell("cd " WORKSPACE "/tracked; git status --porcelain");
 }
 
-const struct workload opening = {"open", open_and_close, 20000, NULL, 100},
-                      opening_beside_renames = {"open-renames", open_beside_renames, 20000, NULL,
-                                                100},
-                      opening_first = {"open-first", open_first, 2000, make_fresh_folders, 0},
-                      reading_and_writing = {"read-write", read_and_write, 250000, NULL, 100},
-                      executing = {"exec", execute, 200, NULL, 5},
-                      connecting = {"connect", connect_and_close, 2000, listen_afresh, 10},
-                      sending = {"send", send_datagrams, 10000, NULL, 1000},
-                      building = {"make", build, 1, NULL, 0},
-                      listing_changes = {"git-status", list_changes, 2, NULL, 0};
+const struct workload workloads[] = {
+    {"open", open_and_close, 20000, NULL, 100},
+    {"open-renames", open_beside_renames, 20000, NULL, 100},
+    {"open-first", open_first, 2000, make_fresh_folders, 0},
+    {"open-cold", open_cold, 2000, make_fresh_folders, 0},
+    {"read-write", read_and_write, 250000, NULL, 100},
+    {"exec", execute, 200, NULL, 5},
+    {"connect", connect_and_close, 2000, listen_afresh, 10},
+    {"connect-distinct", connect_by_turns, 2000, listen_afresh, 10},
+    {"send", send_datagrams, 10000, NULL, 1000},
+    {"make", build, 1, NULL, 0},
+    {"git-status", list_changes, 2, NULL, 0},
+    {},
+};
 
 static void make_repository(void)
 {
@@ -164,9 +190,9 @@ void workloads_prepare(void)
           "/moved-a;"
           "cp build/selftests/bin/tool " WORKSPACE "/tool; cp -r Makefile include user " WORKSPACE
           "/agbpf");
-    if (is_wanted(building.name))
+    if (is_wanted("make"))
         build(1);
-    if (is_wanted(listing_changes.name)) {
+    if (is_wanted("git-status")) {
         make_repository();
         list_changes(1);
     }

@@ -19,8 +19,9 @@ struct workload {
     int warm_up;                /* turns that are not measured */
 };
 
-extern const struct workload opening, opening_beside_renames, opening_first, reading_and_writing,
-    executing, connecting, sending, building, listing_changes;
+/* Ended by one with no name. */
+extern const struct workload workloads[];
+#define OPENING (&workloads[0])
 
 /* The files, and the outsider that renames on request. */
 void workloads_prepare(void);
