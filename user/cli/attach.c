@@ -134,7 +134,10 @@ int do_unload(const struct options *options)
     if (r < 0)
         return exit_status(r == -EPERM ? r : daemon_remove_remains(&error), &error);
     r = ask_daemon(&connection, json_pack("{ss}", "do", "unload"), NULL, &error);
-    if (r == 0)
-        (void)receive_line(&connection, &line, &error); /* returns when it has exited */
-    return exit_status(r, &error);
+    if (r < 0)
+        return exit_status(r, &error);
+    (void)receive_line(&connection, &line, &error); /* returns when it has exited */
+    if (cgroups_open(&error) == 0)
+        (void)cgroup_remove(DAEMON_CGROUP);
+    return 0;
 }
