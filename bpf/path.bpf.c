@@ -3,11 +3,11 @@
  * hook uses this walk. It takes no lock, and proves afterwards that nothing moved. */
 #include "path.h"
 
-#define WALK_STEPS (2 * MAX_PATH_BYTES)
-#define WALK_ATTEMPTS 16
+/* Far more than a path has names, since waiting for a rename to finish takes steps too. */
+#define WALK_STEPS (1 << 18)
+#define WALK_ATTEMPTS 64
 
 enum {
-    WALK_RUNNING,
     WALK_DONE,
     WALK_TOO_LONG,
     WALK_DISCONNECTED,
@@ -116,10 +116,11 @@ VERIFIED_ONCE int walk_step(struct work *work)
     const u64 sequence = HEAD_FIELD(walk, dentry, struct dentry, d_seq.seqcount.sequence);
     const u64 hash_and_size = HEAD_FIELD(walk, dentry, struct dentry, d_name.hash_len);
 
+    /* It is being moved, under a spinlock, by a CPU that a hypervisor may have paused. */
+    if (sequence & 1)
+        return 0;
     walk->dentry = HEAD_FIELD(walk, dentry, struct dentry, d_parent);
     walk->print += print_of_name(walk->mount, dentry, sequence, hash_and_size);
-    if (sequence & 1)
-        return walk_stop(walk, WALK_DISTURBED);
     if (walk->dentry == dentry)
         return walk_stop(walk, WALK_DISCONNECTED);
     if (!walk->copies)
@@ -137,7 +138,7 @@ static __always_inline void walk_once(struct work *work, u64 mount, u64 dentry, 
     walk->dentry = dentry;
     walk->print = 0;
     walk->copies = copies;
-    walk->status = WALK_RUNNING;
+    walk->status = WALK_DISTURBED; /* should the steps run out */
     if (!enter_mount(walk, mount))
         walk_all(work, WALK_STEPS);
 }
