@@ -7,8 +7,6 @@ def mib: . / 1048576;
 
 def row($measure; $figure; $target; $met): {$measure, $figure, $target, $met};
 
-def untargeted: .target = "" | .met = null;
-
 def against($measure; $peer; $most):
   select(.agbpf and .[$peer]) | (added("agbpf") / added($peer)) as $ratio
   | row($measure;
@@ -28,7 +26,7 @@ def kernel_rows($kernel; $unit):
   (."open-shared" | against("the same, 8 agents and policies"; "landlock"; 1)),
   (."open-renames" | against("the same, a rename every 100"; "landlock"; 1)),
   (."open-first" | against("first open in a folder"; "apparmor"; 2)),
-  (."open-cold" | against("the same, its parent new too"; "apparmor"; 0) | untargeted),
+  (."open-cold" | against("the same, its parent new too"; "apparmor"; 2)),
   (.open | share("outsider: open+close"; "none"; "outside"; 5)),
   (.exec | share("outsider: fork+exec+exit"; "none"; "outside"; 5)),
   (.connect | share("outsider: connect+close"; "none"; "outside"; 5)),
