@@ -68,7 +68,7 @@ lint:
 	$(Q)tools/deps install build lint
 	$(Q)clang-format-19 --dry-run --Werror $(C_FILES)
 	$(Q)shellcheck -x $(SCRIPTS)
-	$(Q)$(MAKE) $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
+	$(Q)$(MAKE) --keep-going $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 
 tidy/bpf/%.c:
 	$(Q)clang-tidy-19 --quiet bpf/$*.c -- $(BPF_FLAGS) -fno-caret-diagnostics

@@ -22,7 +22,7 @@ def share($measure; $base; $arm; $most):
 def size($measure; $most): select(.) | row($measure; "\(mib | places(2)) MiB"; "\($most) MiB"; mib <= $most);
 
 def kernel_rows($kernel; $unit):
-  (.open | against("open+close, folder seen before"; "landlock"; if $kernel == "6.1" then 0.8 else 0.5 end)),
+  (.open | against("open+close, folder seen before"; "landlock"; if $kernel | test("^6\\.1(\\.|$)") then 0.8 else 0.5 end)),
   (."open-shared" | against("the same, 8 agents and policies"; "landlock"; 1)),
   (."open-renames" | against("the same, a rename every 100"; "landlock"; 1)),
   (."open-first" | against("first open in a folder"; "apparmor"; 2)),

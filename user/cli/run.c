@@ -38,11 +38,10 @@ static const char *read_policy_as(const struct options *options, const struct ac
 static int read_request(const struct options *options, struct launch *launch,
                         struct environment *environment, struct error *error)
 {
-    const int r = choose_account(options, &launch->account, error)
-                      ?: environment_here(options, &launch->account, environment, error);
     struct stat status;
+    int r = choose_account(options, &launch->account, error);
 
-    if (r < 0)
+    if (r < 0 || (r = environment_here(options, &launch->account, environment, error)) < 0)
         return r;
     launch->argv = options->operands;
     launch->allows_new_privileges = options->values[OPT_ALLOW_NEW_PRIVS];
