@@ -11,7 +11,6 @@ struct call {
     const struct attachment *layer;     /* the one that decided */
     const struct loaded_policy *policy; /* or NULL */
     const char *message;                /* or NULL */
-    const char *program;                /* or NULL */
 };
 
 /* The members of its record, with `message`. */

@@ -58,7 +58,8 @@ static void record_call(struct daemon *daemon, const struct event *event)
     target = (struct buf){target.data, 0, target.capacity, false};
     process = (struct buf){process.data, 0, process.capacity, false};
     put_target(&target, event);
-    call.program = event->pid ? put_process(daemon, &process, event) : NULL;
+    if (event->pid)
+        put_process(daemon, &process, event);
     call.layer = deciding_layer(daemon, call.agent, event);
     call.decision = (struct decision){
         .event = event,

@@ -13,7 +13,6 @@
 /* What a process runs; shared with its forks. */
 struct image {
     size_t users;
-    char *exe;
     struct buf members; /* `exe` and `argv`, ready for a record */
 };
 
@@ -40,7 +39,6 @@ static void set_image(struct process *process, struct image *image)
         image->users++;
     if (old && --old->users == 0) {
         buf_done(&old->members);
-        free(old->exe);
         free(old);
     }
 }
@@ -52,7 +50,6 @@ static struct image *new_image(const char *exe, const char *argv, size_t size, u
 
     if (!image)
         return NULL;
-    image->exe = strdup(exe);
     put_text_member(&image->members, "exe", exe);
     put_raw_member(&image->members, "argv", "");
     put_words(&image->members, argv, size);
@@ -179,7 +176,7 @@ static void put_id(struct buf *out, const char *key, u32 pid, u64 started_ns)
     buf_putc(out, '"');
 }
 
-const char *put_process(struct daemon *daemon, struct buf *out, const struct event *event)
+void put_process(struct daemon *daemon, struct buf *out, const struct event *event)
 {
     struct process *process = process_of(daemon, event);
 
@@ -205,7 +202,6 @@ const char *put_process(struct daemon *daemon, struct buf *out, const struct eve
     if (image && !image->members.failed)
         buf_put(out, image->members.data, image->members.size);
     buf_putc(out, '}');
-    return image ? image->exe : NULL;
 }
 
 /* Twice missing, because its last events may still be in the ring the first time. */

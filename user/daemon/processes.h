@@ -9,7 +9,7 @@
 void processes_update(struct daemon *daemon, const struct event *event);
 /* Looks at a process now, before its first event can outdate what /proc says. */
 void processes_introduce(struct daemon *daemon, pid_t pid);
-/* Puts a record's `process`. Returns the program's path, valid until the next update; or NULL. */
-const char *put_process(struct daemon *daemon, struct buf *out, const struct event *event);
+/* Puts a record's `process`. */
+void put_process(struct daemon *daemon, struct buf *out, const struct event *event);
 /* Forgets those whose exit was never seen. */
 void processes_sweep(struct daemon *daemon);

@@ -70,7 +70,8 @@ static json_t *timeout_to_json(u64 ns)
                              : json_sprintf("%llus", ns / NSEC_PER_SEC);
 }
 
-json_t *policy_to_json(const struct policy *policy)
+/* A ToolPolicy that extends nothing and has no tests. */
+static json_t *policy_to_json(const struct policy *policy)
 {
     json_t *defaults = json_object(), *rules = json_array(), *programs = json_array();
     json_t *status = json_object();
