@@ -214,6 +214,16 @@ test_R5_so_does_a_disk_that_fails_its_writes() {
     check_bad_disk 'sync; chattr +i disk' 'chattr -i disk' disk
 }
 
+# The disk's own file has holes that cannot be filled. The loop driver of 6.12 reports a request that
+# was written in part as done, so each is kept to one block.
+test_R5_and_one_that_fails_only_some_blocks() {
+    trap 'umount -l log under' EXIT
+    mkdir log under && mount -t tmpfs -o size=6M tmpfs under && truncate -s 64M under/disk
+    mkfs.ext4 -q -O ^has_journal -b 4096 under/disk && mount -o errors=continue under/disk log
+    echo 4 >"/sys/block/$(basename "$(findmnt -no SOURCE log)")/queue/max_sectors_kb"
+    check_bad_disk 'sync; cat /dev/zero >under/filler 2>&- || :' 'rm under/filler' under/disk
+}
+
 test_the_state_of_every_release_is_taken_up() {
     for release in "$REPOSITORY"/selftests/fixtures/*; do
         stop_daemon
