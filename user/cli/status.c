@@ -21,7 +21,8 @@ static void list_saved(void *agents, const char *file, const json_t *saved,
 static json_t *status_without_daemon(void)
 {
     struct error error = {"nothing is loaded"};
-    const bool enforcing = pins_exist() && probe_host(&error) == 0 && canary_check(&error) == 0;
+    const bool enforcing =
+        kernel_is_loaded() && probe_host(&error) == 0 && canary_check(&error) == 0;
     auto_close int store = enforcing ? store_open(&error) : -ENOENT;
     json_t *agents = json_array();
 

@@ -52,6 +52,11 @@ static u32 pinned_version(void)
     return version;
 }
 
+bool kernel_is_loaded(void)
+{
+    return pinned_version();
+}
+
 static void find_sequence_locks(struct control *control)
 {
     auto_fclose FILE *symbols = fopen("/proc/kallsyms", "re");

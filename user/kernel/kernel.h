@@ -28,6 +28,9 @@ struct kernel {
  * it exits. */
 int kernel_open(struct kernel *kernel, struct error *error);
 
+/* Are there pins, and not only those of a load that was cut short? */
+bool kernel_is_loaded(void);
+
 /* Only opens the maps that are in force, so it needs no lock. */
 int kernel_look_in(struct kernel *kernel, struct error *error);
 
