@@ -112,6 +112,19 @@ struct redaction {
     const struct regex *regex;
 };
 
+/* A pod must have the label, with one of the values if there are any; or must not. */
+struct label_rule {
+    const char *key;
+    strings values;
+    bool wanted;
+};
+
+struct selector {
+    bool is_given;
+    strings namespaces; /* none for any */
+    VEC(struct label_rule) labels;
+};
+
 struct policy {
     const char *name;
     const char *source;
@@ -130,6 +143,7 @@ struct policy {
     enum via via;
     VEC(struct server) servers;
     VEC(struct redaction) redactions;
+    struct selector selector;
 };
 
 static inline enum kind kind_of(enum op op)

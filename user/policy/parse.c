@@ -9,6 +9,7 @@
 #include "policy/redact.h"
 #include "policy/resources.h"
 #include "policy/rule.h"
+#include "policy/selector.h"
 #include "policy/servers.h"
 
 #include <fcntl.h>
@@ -156,9 +157,9 @@ static struct policy *load_server_policy(void *data, const struct node *node)
 
 static void parse_spec(struct loader *loader, const struct node *node)
 {
-    static const char *const keys[] = {"extends", "defaults", "mode",      "approval",
-                                       "rules",   "tests",    "limits",    "logging",
-                                       "servers", "redact",   "artifacts", NULL};
+    static const char *const keys[] = {"extends",   "defaults", "mode",    "approval", "rules",
+                                       "tests",     "limits",   "logging", "servers",  "redact",
+                                       "artifacts", "selector", NULL};
     static const char *const modes[] = {"enforce", "audit", NULL};
     struct context *context = loader->context;
     struct policy *policy = loader->policy;
@@ -175,6 +176,7 @@ static void parse_spec(struct loader *loader, const struct node *node)
     parse_servers(context, policy, values[8], load_server_policy, loader);
     parse_redactions(context, policy, values[9]);
     parse_artifacts(context, policy, values[10]);
+    parse_selector(context, policy, values[11]);
 
     /* What holds for a policy need not hold for one that extends it. */
     const struct items tests = read_items(&values[5]);
