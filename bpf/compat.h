@@ -174,6 +174,16 @@ static __always_inline u64 syscall_argv(void)
     return number == 322 || number == 545 ? dx : si;
 }
 
+/* Likewise envp, for a 64-bit caller; or 0. */
+static __always_inline u64 syscall_envp(void)
+{
+    const struct pt_regs *regs = syscall_registers();
+    u64 dx = regs->dx, r10 = regs->r10;
+
+    asm volatile("" : "+r"(dx), "+r"(r10));
+    return syscall_has_narrow_pointers() ? 0 : syscall_number() == 322 ? r10 : dx;
+}
+
 #else
 
 #define TIF_32BIT 22
@@ -216,6 +226,15 @@ static __always_inline u64 syscall_argv(void)
     asm volatile("" : "+r"(second), "+r"(third));
     const u64 argv = syscall_number() == (compat ? 387 : 281) ? third : second;
     return compat ? (u32)argv : argv;
+}
+
+static __always_inline u64 syscall_envp(void)
+{
+    const struct pt_regs *regs = syscall_registers();
+    u64 third = regs->regs[2], fourth = regs->regs[3];
+
+    asm volatile("" : "+r"(third), "+r"(fourth));
+    return syscall_is_compat() ? 0 : syscall_number() == 281 ? fourth : third;
 }
 
 #endif

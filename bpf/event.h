@@ -38,6 +38,7 @@ static __always_inline void describe_task(struct event *event, const struct task
     event->uid = task->real_cred->uid.val;
     event->started_ns = task->group_leader->start_boottime;
     event->image = task->self_exec_id;
+    event->cgroup = task->cgroups->dfl_cgrp->kn->id;
 }
 
 int take_ring_share(u32 agent, u32 size, u32 urgent);

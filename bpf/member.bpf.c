@@ -3,21 +3,11 @@
 
 char licence_tag[] SEC("license") = "GPL";
 
-static __always_inline const struct kernfs_node *ancestor(const struct cgroup *cgroup, u32 level)
-{
-    const struct cgroup *found = NULL;
-
-    bpf_probe_read_kernel(&found, sizeof(found),
-                          (const char *)cgroup + bpf_core_field_offset(struct cgroup, ancestors) +
-                              level * sizeof(found));
-    return PROBE(found, kn);
-}
-
 /* Moves AT one level down the trie, with the level of its agent as `users`. Returns 0 where the
  * path leaves it. */
 VERIFIED_ONCE int descend_binding(u64 cgroup, u32 level, u64 anchor, struct binding *at)
 {
-    const struct kernfs_node *node = ancestor((const struct cgroup *)cgroup, level);
+    const struct kernfs_node *node = cgroup_ancestor((const struct cgroup *)cgroup, level);
 
     if (!at)
         return 0;

@@ -9,6 +9,17 @@ int agent_encloses(u32 outer, u32 inner);
 u64 agent_stamp(u32 agent);
 int task_is_setting_up(u64 task, u64 exe_file, u64 cgroup_id);
 
+static __always_inline const struct kernfs_node *cgroup_ancestor(const struct cgroup *cgroup,
+                                                                 u32 level)
+{
+    const struct cgroup *found = NULL;
+
+    bpf_probe_read_kernel(&found, sizeof(found),
+                          (const char *)cgroup + bpf_core_field_offset(struct cgroup, ancestors) +
+                              level * sizeof(found));
+    return PROBE(found, kn);
+}
+
 static __always_inline u64 member_tag(u64 cgroup_id, u32 epoch)
 {
     return (cgroup_id >> MEMBER_BITS) << 24 | (epoch & EPOCH_MASK);

@@ -55,6 +55,20 @@ VERIFIED_ONCE int note_root_change(void)
     return 0;
 }
 
+static __always_inline bool is_outside(const struct runtime_mark *mark)
+{
+    return mark && !mark->final && mark->root == address_of(current_task()->fs->root.dentry) &&
+           bpf_ktime_get_boot_ns() < mark->expires_ns;
+}
+
+/* Is the current task a runtime that has yet to enter its container? */
+VERIFIED_ONCE int runtime_is_outside(void)
+{
+    const u64 exe_file = address_of(current_task()->mm->exe_file);
+
+    return is_outside(bpf_map_lookup_elem(&runtimes, &exe_file));
+}
+
 /* Marks the program that is about to run, or clears its mark. Returns whether it is exempt. */
 VERIFIED_ONCE int pass_on_runtime_mark(u64 bprm, u32 agent)
 {
@@ -69,8 +83,7 @@ VERIFIED_ONCE int pass_on_runtime_mark(u64 bprm, u32 agent)
     };
     const u64 cgroup_id = mark.origin;
 
-    if (old && !old->final && old->root == mark.root &&
-        old->expires_ns + SETUP_NS > mark.expires_ns) {
+    if (is_outside(old)) {
         mark = *old; /* the runtime's copy of itself, or one of its hooks */
     } else if (agent ||
                !(string_is(file_name(file), "runc") || string_is(file_name(file), "crun"))) {

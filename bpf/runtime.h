@@ -6,3 +6,4 @@
 
 int pass_on_runtime_mark(u64 bprm, u32 agent);
 int note_root_change(void);
+int runtime_is_outside(void);

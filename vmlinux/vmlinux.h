@@ -250,6 +250,7 @@ struct pt_regs {
     unsigned long cx;
     unsigned long dx;
     unsigned long si;
+    unsigned long r10;
 #elif defined(__TARGET_ARCH_arm64)
     u64 regs[31];
     s32 syscallno;

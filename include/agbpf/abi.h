@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 /* The maps and events that the BPF programs and the daemon share. They outlive the daemon as
- * pins, so any change to a layout or a meaning here needs a new ABI_VERSION. */
+ * pins, so any change to a layout or a meaning here needs a new ABI_VERSION. A new map does not,
+ * nor a use for padding in which 0 means what it did. */
 #pragma once
 
 #include "host.h"
@@ -115,7 +116,9 @@ struct agent {
     u32 lap_bytes;
     u32 asks; /* its entries in `requests` when the daemon last counted, and those filed since */
     u32 mark_holder; /* for an MCP server, the agent whose marks it shares; or 0 */
-    u32 padding;
+    /* Several policies on one cgroup are a stack. The bound one is tier 0, and each is the parent
+     * of the one before. */
+    u32 tier;
     struct probe probes[PROBE_SLOTS];
 };
 
@@ -261,7 +264,8 @@ struct event {
     u8 verdict;
     u8 form;
     u8 reason;
-    u8 padding[7];
+    u8 padding[3];
+    u32 cgroup; /* the low half of the id of the task's; or 0 */
 };
 
 #define EVENT_TEXT_MAX (MAX_PATH_BYTES + 1 + MAX_RECORDED_ARGV)

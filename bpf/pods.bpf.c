@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+/*
+ * The pod gate: the first exec of each container in a Kubernetes pod waits until the daemon has
+ * bound the pod, or found that no policy selects it. It waits by restarting, as in hold.bpf.c, but
+ * is never frozen, so nothing is left stuck by a daemon that dies.
+ *
+ * A pod is known by the name of its cgroup, at the exec itself. A tracepoint on the cgroup's
+ * creation could be skipped, and would miss the pods that are older than these programs.
+ */
+#include "hold.h"
+#include "member.h"
+#include "runtime.h"
+
+#include <agbpf/pods.h>
+
+#define UID_BYTES 36
+#define STATIC_UID_BYTES 32
+#define SLICE_BYTES 6 /* ".slice" */
+
+MAP(gate, ARRAY, 1, u32, struct gate, BPF_F_MMAPABLE);
+MAP(pods, HASH, MAX_GATE_ENTRIES, u64, u32, BPF_F_NO_PREALLOC);
+MAP(arrivals, HASH, MAX_GATE_ENTRIES, u64, struct arrival, BPF_F_NO_PREALLOC);
+
+/* Only wakes the daemon, which then reads `arrivals`. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 65536);
+} doorbell __weak SEC(".maps");
+
+static __always_inline u64 current_cgroup(void)
+{
+    return address_of(current_task()->cgroups->dfl_cgrp);
+}
+
+static __always_inline const char *name_at(u32 level)
+{
+    return PROBE(cgroup_ancestor((const struct cgroup *)current_cgroup(), level), name);
+}
+
+static __always_inline bool has_uid(const char *name, long end, long size)
+{
+    return end >= size + 3 && string_starts(name + end - size - 3, "pod");
+}
+
+/* podUID, or with the systemd driver PARENT-podUID.slice. */
+VERIFIED_ONCE int names_pod(u32 level)
+{
+    const char *name = name_at(level);
+    char text[POD_CGROUP_BYTES];
+    long end = bpf_probe_read_kernel_str(text, sizeof(text), name) - 1;
+
+    if (end > SLICE_BYTES && string_is(name + end - SLICE_BYTES, ".slice"))
+        end -= SLICE_BYTES;
+    return has_uid(name, end, UID_BYTES) || has_uid(name, end, STATIC_UID_BYTES);
+}
+
+/* kubepods, or with the systemd driver [ROOT-]kubepods.slice. */
+VERIFIED_ONCE int names_kubepods(u32 level)
+{
+    const char *name = name_at(level);
+    char text[POD_CGROUP_BYTES];
+    const long size = bpf_probe_read_kernel_str(text, sizeof(text), name);
+
+    return string_is(name, "kubepods") ||
+           string_is(name + size - sizeof("kubepods.slice"), "kubepods.slice");
+}
+
+/* The level of the current task's pod, or 0. A quality-of-service class may lie in between. */
+VERIFIED_ONCE int find_pod(void)
+{
+    const struct gate *own = map_entry(&gate, 0);
+    const u32 depth = current_task()->cgroups->dfl_cgrp->level;
+
+    if (!own || !own->heartbeat_ns)
+        return 0;
+    for (u32 level = 1; level < depth && level < MAX_CGROUP_DEPTH; level++) {
+        if (!names_kubepods(level))
+            continue;
+        if (names_pod(level + 1))
+            return (int)level + 1;
+        if (level + 2 <= depth && names_pod(level + 2))
+            return (int)level + 2;
+    }
+    return 0;
+}
+
+static __always_inline u32 pod_state(int level)
+{
+    const u64 id = bpf_get_current_ancestor_cgroup_id(level);
+    const u32 *state = bpf_map_lookup_elem(&pods, &id);
+
+    return state ? *state : POD_UNKNOWN;
+}
+
+static __always_inline bool gate_is_kept(const struct gate *own, u64 now)
+{
+    const struct control *state = the_control();
+
+    return state && state->daemon_pid && now < own->heartbeat_ns + GATE_STALE_NS;
+}
+
+/* Returns whether there is an entry now. */
+VERIFIED_ONCE int announce_arrival(u64 container, u32 level, u32 state)
+{
+    struct arrival arrival = {.since_ns = bpf_ktime_get_boot_ns(),
+                              .environment = syscall_envp(),
+                              .pid = current_task()->tgid,
+                              .state = state};
+
+    bpf_probe_read_kernel_str(arrival.pod, sizeof(arrival.pod), name_at(level));
+
+    const int error = (int)bpf_map_update_elem(&arrivals, &container, &arrival, BPF_NOEXIST);
+    bpf_ringbuf_output(&doorbell, &container, sizeof(container), 0);
+    return error == 0 || error == -EEXIST;
+}
+
+/* With no daemon. A pod that is bound is guarded as it is. */
+static __always_inline int pass_unseen(struct gate *own, struct arrival *arrival, u64 container,
+                                       u32 level, u32 pod)
+{
+    const u32 state = pod == POD_COMPLETE ? ARRIVAL_ADMITTED : ARRIVAL_UNGUARDED;
+
+    if (arrival) {
+        arrival->state = state;
+    } else if (!announce_arrival(container, level, state) && state == ARRIVAL_UNGUARDED) {
+        __sync_fetch_and_add(&own->lost, 1);
+    }
+    return 0;
+}
+
+static __always_inline int keep_gate(struct gate *own, int level)
+{
+    const u64 container =
+        bpf_get_current_ancestor_cgroup_id(level + 1) ?: bpf_get_current_cgroup_id();
+    struct arrival *arrival = bpf_map_lookup_elem(&arrivals, &container);
+    const u32 state = arrival ? arrival->state : ARRIVAL_WAITING, pod = pod_state(level);
+    const u64 now = bpf_ktime_get_boot_ns();
+
+    if (pod == POD_FREE || state == ARRIVAL_ADMITTED || state == ARRIVAL_UNGUARDED)
+        return 0;
+    if (state == ARRIVAL_REFUSED)
+        return -EPERM;
+    if (!gate_is_kept(own, now) && (pod == POD_UNKNOWN || pod == POD_COMPLETE))
+        return pass_unseen(own, arrival, container, level, pod);
+    if (arrival ? now > arrival->since_ns + GATE_PATIENCE_NS
+                : !announce_arrival(container, level, ARRIVAL_WAITING))
+        return -EPERM;
+    return prepare_restart() ? -ERESTARTNOINTR : -EPERM;
+}
+
+/* This hook runs before bprm_check_security, so the exec is judged by what it waited for. */
+SEC("lsm/bprm_creds_for_exec")
+int BPF_PROG(on_exec_begin)
+{
+    struct gate *own = map_entry(&gate, 0);
+    const int level = find_pod();
+
+    return own && level && !runtime_is_outside() ? hook_result(keep_gate(own, level)) : 0;
+}
+
+/* For `agbpf wait`, which has no privilege and no socket. */
+SEC("lsm/task_prctl")
+int BPF_PROG(on_pod_question, int option)
+{
+    const int level = option == PR_AGBPF_POD ? find_pod() : 0;
+    const u32 pod = level ? pod_state(level) : POD_UNKNOWN;
+
+    if (pod >= POD_BOUND && task_cgroup_agent(current_task()))
+        return -POD_IS_GUARDED;
+    return pod == POD_FREE ? -POD_IS_FREE : 0;
+}
