@@ -73,6 +73,7 @@ static void put_decision_line(struct buf *out, const json_t *record, bool colour
     put_member(out, " x", record, "count");
     put_member(out, " by ", process, "exe");
     put_member(out, " pid ", process, "pid");
+    put_member(out, " in ", record, "container");
 }
 
 static void put_approval_line(struct buf *out, const json_t *record, bool colour)
@@ -94,6 +95,11 @@ static void put_other_line(struct buf *out, const json_t *record)
     put_member(out, " ", record, "event");
     put_member(out, " ", record, "name");
     put_member(out, " ", record, "cgroup");
+    if (!json_object_get(record, "agent")) {
+        put_member(out, " ", record, "namespace");
+        put_member(out, "/", record, "pod");
+        put_member(out, " ", record, "pod_uid");
+    }
     put_member(out, " ", record, "target");
     put_member(out, ": lost ", record, "count");
     put_member(out, ", ", record, "reason");

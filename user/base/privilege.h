@@ -8,3 +8,5 @@
 
 /* Root becomes this user, with no other group and no way back. Anyone else stays who they are. */
 int give_up_root(uid_t uid, gid_t gid);
+/* To NOBODY, who may then still read any file. */
+int give_up_root_but_for_reading(void);

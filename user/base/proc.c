@@ -106,5 +106,5 @@ const char *node_name(void)
 {
     static char name[HOST_NAME_MAX + 1];
 
-    return gethostname(name, sizeof(name) - 1) == 0 ? name : "";
+    return getenv("AGBPF_NODE") ?: gethostname(name, sizeof(name) - 1) == 0 ? name : "";
 }

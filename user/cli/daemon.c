@@ -14,7 +14,7 @@ static void announce(void)
 int do_daemon(const struct options *options)
 {
     struct error error;
-    const int r = daemon_run(announce, &error);
+    const int r = daemon_run(options->values[OPT_KUBERNETES], announce, &error);
 
     if (r >= 0)
         return 0;

@@ -48,6 +48,8 @@ const struct option_text option_texts[OPT_COUNT] = {
     [OPT_TO_LAYOUT] = {"to-layout", "DIR", "write it, with its signatures, to this OCI layout"},
     [OPT_CA_FILE] = {"ca-file", "FILE", "the authorities to trust for the registry"},
     [OPT_PLAIN_HTTP] = {"plain-http", NULL, "reach the registry without TLS"},
+    [OPT_KUBERNETES] = {"kubernetes", NULL, "guard this node's pods by the cluster's ToolPolicies"},
+    [OPT_TIMEOUT] = {"timeout", "DURATION", "give up after this long (default never)"},
     [OPT_JSON] = {"json", NULL, "print JSON"},
     [OPT_HELP] = {"help", NULL, "print this"},
 };

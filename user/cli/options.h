@@ -41,6 +41,8 @@ enum option_id {
     OPT_TO_LAYOUT,
     OPT_CA_FILE,
     OPT_PLAIN_HTTP,
+    OPT_KUBERNETES,
+    OPT_TIMEOUT,
     OPT_JSON,
     OPT_HELP,
     OPT_COUNT,

@@ -5,6 +5,9 @@
 #include "export/forward.h"
 #include "export/monitor.h"
 #include "export/webhook.h"
+#include "kube/resolver.h"
+#include "kube/watch.h"
+#include "kube/writes.h"
 #include "mcp/helper.h"
 #include "policy/helper.h"
 
@@ -34,6 +37,11 @@ HELPER(forward)
 HELPER(monitor)
 HELPER(gate)
 HELPER(admit)
+HELPER(pods)
+HELPER(policies)
+HELPER(resolve)
+HELPER(event)
+HELPER(uninstall)
 
 const struct verb verbs[] = {
     {"run", do_run, "-- CMD...", 1, INT_MAX,
@@ -99,7 +107,8 @@ const struct verb verbs[] = {
      INSPECTS | TAKES(OPT_AGENT) | TAKES(OPT_SINCE) | TAKES(OPT_UNTIL) | TAKES(OPT_DIR) |
          TAKES(OPT_OUTPUT),
      "List what an agent is made of and reaches, as CycloneDX"},
-    {"daemon", do_daemon, "", 0, 0, 0, "Run the daemon in the foreground"},
+    {"wait", do_wait, "", 0, 0, TAKES(OPT_TIMEOUT), "In a pod, wait until a policy guards it"},
+    {"daemon", do_daemon, "", 0, 0, TAKES(OPT_KUBERNETES), "Run the daemon in the foreground"},
     {"completion", do_completion, "bash|zsh", 1, 1, 0,
      "Print a script that completes these commands"},
     {"manual", do_manual, "[1|5]", 0, 1, 0, "Print the man page of the commands, or of policies"},
@@ -109,5 +118,10 @@ const struct verb verbs[] = {
     {MONITOR_HELPER_VERB, do_monitor_helper, "", 0, 0, 0, NULL},
     {GATE_HELPER_VERB, do_gate_helper, "", 0, 0, 0, NULL},
     {ADMIT_HELPER_VERB, do_admit_helper, "", 0, 0, 0, NULL},
+    {PODS_HELPER_VERB, do_pods_helper, "", 0, 0, 0, NULL},
+    {POLICIES_HELPER_VERB, do_policies_helper, "", 0, 0, 0, NULL},
+    {RESOLVE_HELPER_VERB, do_resolve_helper, "", 0, 0, 0, NULL},
+    {EVENT_HELPER_VERB, do_event_helper, "", 0, 0, 0, NULL},
+    {UNINSTALL_HELPER_VERB, do_uninstall_helper, "", 0, 0, 0, NULL},
     {},
 };

@@ -91,7 +91,7 @@ int check_terms(const struct daemon *daemon, const struct terms *terms, struct e
                     "there is an agent named %s already; choose another with --name", name);
 
     const int r = check_cgroup(terms->cgroup, error);
-    if (r < 0 || !bound_agent(&daemon->kernel, terms->cgroup))
+    if (r < 0 || !stacked_agent(&daemon->kernel, terms->cgroup, terms->tier))
         return r ?: check_nesting(daemon, terms->cgroup, error);
     if (terms->transient)
         return fail(error, -EINVAL, "the cgroup %s is attached already; choose another --name",
@@ -118,7 +118,8 @@ static void link_layers(struct daemon *daemon, const char *cgroup)
     struct agent *agents = daemon->kernel.agents;
 
     list_foreach(inner, &daemon->attached)
-        if (cgroup_contains(cgroup, inner->terms.cgroup))
+        if (cgroup_contains(cgroup, inner->terms.cgroup) &&
+            !agents[agents[inner->index].parent].tier)
             agents[inner->index].parent = enclosing_agent(&daemon->kernel, inner->terms.cgroup);
     list_foreach(inner, &daemon->attached)
         if (cgroup_contains(cgroup, inner->terms.cgroup))
@@ -156,6 +157,7 @@ static void free_attachment(struct attachment **attachment)
         return;
     free((char *)(*attachment)->terms.name);
     free((char *)(*attachment)->terms.cgroup);
+    json_decref((*attachment)->terms.pod);
     survey_free(&(*attachment)->survey);
     buf_done(&(*attachment)->tool_budgets);
     policy_release((*attachment)->policy);
@@ -171,16 +173,27 @@ static struct attachment *new_attachment(const struct terms *terms, struct loade
     attachment->terms = *terms;
     attachment->terms.name = strdup(terms->name);
     attachment->terms.cgroup = strdup(terms->cgroup);
+    attachment->terms.pod = json_incref(terms->pod);
     attachment->policy = policy;
     policy->users++;
     return attachment->terms.name && attachment->terms.cgroup ? TAKE_PTR(attachment) : NULL;
 }
 
+static int stack_on(struct kernel *kernel, const struct terms *terms, u32 index)
+{
+    const u32 below = stacked_agent(kernel, terms->cgroup, terms->tier - 1);
+
+    if (below)
+        __atomic_store_n(&kernel->agents[below].parent, index, __ATOMIC_SEQ_CST);
+    return below ? 0 : -ENOENT;
+}
+
 /* The slot is complete before any process can be led to it. Returns its index. */
-static int bind_new_slot(struct daemon *daemon, const char *cgroup, u32 generation,
+static int bind_new_slot(struct daemon *daemon, const struct terms *terms, u32 generation,
                          struct error *error)
 {
     struct kernel *kernel = &daemon->kernel;
+    const u32 parent = enclosing_agent(kernel, terms->cgroup);
     int index = CANARY_INDEX + 1;
 
     while (index < MAX_AGENTS && kernel->agents[index].generation)
@@ -189,15 +202,19 @@ static int bind_new_slot(struct daemon *daemon, const char *cgroup, u32 generati
         return fail(error, -ENOSPC,
                     "over the limit of %d agents, with those that ended in the last %llu s",
                     MAX_AGENTS - CANARY_INDEX - 1, RETIREMENT_NS / NSEC_PER_SEC);
-    kernel->agents[index] = (struct agent){.generation = generation,
-                                           .parent = enclosing_agent(kernel, cgroup),
-                                           .serial = kernel_next_number(kernel)};
+    kernel->agents[index] = (struct agent){
+        .generation = generation,
+        .parent = parent,
+        .flags = terms->containers && admits_runtimes(daemon, parent) ? AGENT_CONTAINERS : 0,
+        .serial = kernel_next_number(kernel),
+        .tier = terms->tier};
 
-    const int r = bind_cgroup(kernel, cgroup, index);
+    const int r =
+        terms->tier ? stack_on(kernel, terms, index) : bind_cgroup(kernel, terms->cgroup, index);
     if (r == 0)
         return index;
     kernel->agents[index].generation = 0;
-    return fail(error, r, "cannot bind %s in the kernel: %m", cgroup);
+    return fail(error, r, "cannot bind %s in the kernel: %m", terms->cgroup);
 }
 
 /* PRESENT takes NEXT's name and policy, and keeps the rest, since holds and clients point to it. */
@@ -211,7 +228,7 @@ int attach(struct daemon *daemon, const struct terms *terms, struct loaded_polic
            struct attachment **ret, struct error *error)
 {
     CLEANUP(free_attachment) struct attachment *next = new_attachment(terms, policy);
-    const u32 bound = bound_agent(&daemon->kernel, terms->cgroup);
+    const u32 bound = stacked_agent(&daemon->kernel, terms->cgroup, terms->tier);
     struct attachment *present = daemon->attachments[bound];
 
     if (!next)
@@ -223,6 +240,7 @@ int attach(struct daemon *daemon, const struct terms *terms, struct loaded_polic
         next->terms.name = name;
         next->terms.cgroup = cgroup;
         next->terms.containers = terms->containers;
+        next->terms.pod = terms->pod;
     }
 
     /* Saved first, so that a crash can only leave it more confined than the caller was told. */
@@ -230,7 +248,7 @@ int attach(struct daemon *daemon, const struct terms *terms, struct loaded_polic
     failpoint(present ? "saved" : "saved-new");
     const int index = r < 0   ? r
                       : bound ? (int)bound
-                              : bind_new_slot(daemon, terms->cgroup, policy->generation, error);
+                              : bind_new_slot(daemon, terms, policy->generation, error);
     if (index < 0) {
         if (r == 0)
             store_remove(daemon, next);
@@ -253,11 +271,16 @@ int attach(struct daemon *daemon, const struct terms *terms, struct loaded_polic
 
 void detach(struct daemon *daemon, struct attachment *attachment)
 {
+    const struct terms *terms = &attachment->terms;
     struct error ignored;
 
     sessions_end(daemon, NULL, attachment);
-    (void)apply_limits(attachment->terms.cgroup, NULL, &ignored);
-    unbind_cgroup(&daemon->kernel, attachment->terms.cgroup);
+    if (terms->tier) {
+        (void)stack_on(&daemon->kernel, terms, enclosing_agent(&daemon->kernel, terms->cgroup));
+    } else {
+        (void)apply_limits(terms->cgroup, NULL, &ignored);
+        unbind_cgroup(&daemon->kernel, terms->cgroup);
+    }
     daemon->kernel.agents[attachment->index].flags |= AGENT_DETACHED;
     TAILQ_REMOVE(&daemon->attached, attachment, link);
     attachment->removed_ns = boot_ns();

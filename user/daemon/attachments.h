@@ -13,6 +13,9 @@ struct terms {
     bool containers; /* see AGENT_CONTAINERS */
     pid_t leader;    /* the command of a `run`, once it has started */
     u64 leader_start_ticks;
+    /* For a pod: its `item` (kube/objects.h) and its `containers` (kube/resolver.h). */
+    json_t *pod;
+    u32 tier; /* see struct agent */
 };
 
 struct attachment {
@@ -44,6 +47,7 @@ int check_terms(const struct daemon *daemon, const struct terms *terms, struct e
 /* Binds the cgroup, or replaces its policy in one step. On failure nothing has changed. */
 int attach(struct daemon *daemon, const struct terms *terms, struct loaded_policy *policy,
            struct attachment **ret, struct error *error);
+/* No tier may be stacked outside it. */
 void detach(struct daemon *daemon, struct attachment *attachment);
 /* POLICY's `limits`, or with NULL none. */
 int apply_limits(const char *cgroup, const struct loaded_policy *policy, struct error *error);

@@ -4,6 +4,7 @@
 #include "base/floor.h"
 #include "base/secrets.h"
 #include "daemon/client.h"
+#include "daemon/containers.h"
 #include "daemon/holds.h"
 #include "daemon/ledger.h"
 #include "daemon/processes.h"
@@ -16,6 +17,7 @@ json_t *call_to_json(const struct call *call)
     auto_buf struct buf text = {};
 
     put_decision(&text, &call->decision);
+    put_pod_members(&text, call->agent, call->decision.event);
     if (call->message)
         put_text_member(&text, "message", call->message);
     buf_putc(&text, '}');
@@ -140,6 +142,7 @@ void record_call(struct daemon *daemon, const struct event *actual)
     const u64 seq = daemon->log.next.seq;
     struct buf *out = record_begin(daemon, "decision", event->time_ns);
     put_decision(out, &call.decision);
+    put_pod_members(out, call.agent, event);
     out->failed |= target.failed;
     ledger_repay(daemon, event->count);
     record_end(daemon, call.agent, event->count);

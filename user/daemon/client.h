@@ -13,15 +13,16 @@ struct client {
     struct peer peer;
     struct buf input, output;
     struct compilation *compilation;
-    json_t *waiting;         /* the request that needs it */
-    bool public;             /* on the socket that agents can reach */
-    bool monitors;           /* the child that serves metrics, and may do nothing else */
-    struct session *session; /* for which it is the gate, which may do nothing else */
-    int stdio[3];            /* that came with an agent's request for a server */
-    bool is_served;          /* by such a session */
-    bool reads;              /* `tail` */
-    bool watches;            /* `approvals --watch` */
-    bool leaving;            /* close once the output has gone */
+    json_t *waiting;               /* the request that needs it */
+    bool public;                   /* on the socket that agents can reach */
+    bool monitors;                 /* the child that serves metrics, and may do nothing else */
+    struct session *session;       /* for which it is the gate, which may do nothing else */
+    struct collection *collection; /* that it follows, and may do nothing else */
+    int stdio[3];                  /* that came with an agent's request for a server */
+    bool is_served;                /* by such a session */
+    bool reads;                    /* `tail` */
+    bool watches;                  /* `approvals --watch` */
+    bool leaving;                  /* close once the output has gone */
     bool closed;
     u64 missed, first_missed;
 };

@@ -6,21 +6,20 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "daemon/admission.h"
+#include "daemon/cluster.h"
 #include "daemon/events.h"
 #include "daemon/health.h"
 #include "daemon/holds.h"
 #include "daemon/metrics.h"
-#include "daemon/processes.h"
 #include "daemon/records.h"
 #include "daemon/refusals.h"
+#include "daemon/roster.h"
 #include "daemon/runs.h"
-#include "daemon/store.h"
 #include "daemon/survey.h"
 #include "daemon/tools.h"
 #include "daemon/upkeep.h"
 #include "kernel/canary.h"
 #include "kernel/cgroup.h"
-#include "kernel/pins.h"
 
 #include <sys/epoll.h>
 
@@ -70,14 +69,14 @@ static int obtain_policy(struct client *client, json_t *request, struct loaded_p
     return 0;
 }
 
-static void note_present_processes(struct daemon *daemon, const struct attachment *agent)
+/* The cluster would only put it back. */
+static int check_not_pod(const struct daemon *daemon, const struct attachment *agent,
+                         struct error *error)
 {
-    auto_buf struct buf pids = {};
-
-    record_open_descriptors(daemon, agent);
-    cgroup_list_processes(agent->terms.cgroup, true, &pids);
-    buf_foreach(pid_t, pid, &pids)
-        processes_introduce(daemon, *pid);
+    if (!agent || !agent->terms.pod || !daemon->cluster)
+        return 0;
+    return fail(error, -EINVAL, "%s is a pod; change its labels, or the ToolPolicy that selects it",
+                agent->terms.name);
 }
 
 static int do_attach(struct client *client, json_t *request, struct error *error)
@@ -100,7 +99,7 @@ static int do_attach(struct client *client, json_t *request, struct error *error
                     "this process is in another cgroup namespace than the daemon; attach from the "
                     "daemon's");
 
-    int r = check_terms(daemon, &terms, error) ?: obtain_policy(client, request, &policy, error);
+    int r = check_not_pod(daemon, before ? agent : NULL, error) ?: check_terms(daemon, &terms, error) ?: obtain_policy(client, request, &policy, error);
     if (r < 0 || !policy || (r = admit_policy(request, &origins, error)) < 0)
         return r;
     (void)events_poll(daemon); /* and no more, so that a flood cannot delay a stricter policy */
@@ -187,41 +186,21 @@ static int do_finish(struct client *client, json_t *request, struct error *error
     return 0;
 }
 
-static void release_agent(struct client *client, struct attachment *agent)
-{
-    detach(client->daemon, agent);
-    events_catch_up(client->daemon);
-    holds_reset(client->daemon, agent, "detached");
-    record_agent(client->daemon, agent, "detached", &client->peer);
-}
-
 static int do_detach(struct client *client, json_t *request, struct error *error)
 {
     struct attachment *agent;
-    const int r = find_own_agent(client, request, &agent, error);
+    const int r = find_own_agent(client, request, &agent, error)
+                      ?: check_not_pod(client->daemon, agent, error);
 
     if (r < 0)
         return r;
-    release_agent(client, agent);
+    release_agent(client->daemon, agent, &client->peer);
     return reply(client, json_object());
 }
 
 static int do_unload(struct client *client, json_t *request, struct error *error)
 {
-    struct daemon *daemon = client->daemon;
-
-    while (!TAILQ_EMPTY(&daemon->attached))
-        release_agent(client, TAILQ_FIRST(&daemon->attached));
-
-    const int r = remove_pins(error);
-    if (r < 0)
-        return r;
-    store_remove_all(daemon->store);
-    (void)cgroup_remove(CANARY_CGROUP);
-    (void)cgroup_remove(RUN_SLICE);
-    record_daemon(daemon, "unloaded", NULL);
-    daemon->stopping = true;
-    return reply(client, json_object());
+    return unload_all(client->daemon, &client->peer, error) ?: reply(client, json_object());
 }
 
 static json_t *agent_to_json(const struct daemon *daemon, const struct attachment *agent)
@@ -444,6 +423,8 @@ void serve_request(struct client *client, const char *line)
         client_send(client, metrics_to_json(client->daemon));
     else if (client->public)
         serve_agent(client, line);
+    else if (client->collection)
+        cluster_hear(client, request);
     else if (client->session)
         client_send(client, serve_gate(client->session, request));
     else

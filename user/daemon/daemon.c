@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "daemon/answers.h"
 #include "daemon/client.h"
+#include "daemon/cluster.h"
 #include "daemon/errands.h"
 #include "daemon/events.h"
 #include "daemon/freezer.h"
@@ -15,6 +16,7 @@
 #include "daemon/processes.h"
 #include "daemon/records.h"
 #include "daemon/restore.h"
+#include "daemon/roster.h"
 #include "daemon/runs.h"
 #include "daemon/services.h"
 #include "daemon/store.h"
@@ -57,6 +59,8 @@ void daemon_beat(struct daemon *daemon)
     daemon->wall_offset_ns = wall_offset_ns();
     if (daemon->kernel.control->daemon_pid == (u32)getpid())
         daemon->kernel.control->heartbeat_ns = events_are_stalled(daemon) ? 0 : boot_ns();
+    if (daemon->cluster && daemon->cluster->gate.state)
+        daemon->cluster->gate.state->heartbeat_ns = boot_ns();
 }
 
 void daemon_poll_soon(struct daemon *daemon)
@@ -123,6 +127,7 @@ static int on_tick(sd_event_source *source, uint64_t now, void *data)
     }
     health_keep_pins(daemon);
     services_tick(daemon);
+    cluster_tick(daemon);
     upkeep_tick(daemon);
     (void)sd_notify(false, "WATCHDOG=1");
     (void)sd_event_source_set_time_relative(source, TICK_US);
@@ -238,7 +243,7 @@ static int start(struct daemon *daemon, struct error *error)
         take_over(daemon);
     if (configured < 0)
         return fail(error, configured, "%s", misconfiguration.text);
-    if (r < 0 || (r = clients_listen(daemon, error)) < 0)
+    if (r < 0 || (r = clients_listen(daemon, error) ?: cluster_start(daemon, error)) < 0)
         return r;
     services_tick(daemon);
     daemon->kernel.control->daemon_pid = getpid();
@@ -249,6 +254,8 @@ static int start(struct daemon *daemon, struct error *error)
 /* Enforcement goes on. Only asking needs a daemon. */
 static int stop(struct daemon *daemon, struct error *error)
 {
+    if (daemon->cluster && daemon->cluster->uninstalls && unload_all(daemon, NULL, error) < 0)
+        record_error(daemon, error);
     clients_stop_listening();
     daemon->kernel.control->daemon_pid = 0;
     daemon->kernel.control->heartbeat_ns = 0;
@@ -266,13 +273,13 @@ static int stop(struct daemon *daemon, struct error *error)
                : 0;
 }
 
-int daemon_run(void (*ready)(void), struct error *error)
+int daemon_run(bool in_cluster, void (*ready)(void), struct error *error)
 {
     static struct daemon daemon;
 
     prepare_process();
 
-    int r = probe_host(error);
+    int r = (in_cluster ? cluster_prepare(&daemon, error) : 0) ?: probe_host(error);
     auto_close int lock = r < 0 ? r : take_lock(error);
     if (lock < 0 || (r = start(&daemon, error)) < 0)
         return lock < 0 ? lock : r;
@@ -297,6 +304,7 @@ int daemon_remove_remains(struct error *error)
     if (r < 0)
         return r;
     store_remove_all(store);
+    cluster_remove_saved();
     if (cgroups_open(&ignored) == 0) {
         thaw_all();
         (void)cgroup_remove(CANARY_CGROUP);

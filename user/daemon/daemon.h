@@ -65,7 +65,8 @@ struct daemon {
     TAILQ_HEAD(, session) sessions;
     TAILQ_HEAD(, refusal) refusals; /* oldest first */
     TAILQ_HEAD(, doubt) doubts;
-    void *processes; /* a tsearch() tree */
+    struct cluster *cluster; /* NULL but on a Kubernetes node */
+    void *processes;         /* a tsearch() tree */
     size_t readers;
     size_t errands;
     int file_watch; /* inotify, on the agents' hosts files and resolv.conf */
@@ -77,7 +78,7 @@ struct daemon {
 
 /* Runs until SIGTERM, SIGINT or `unload`, and calls READY once its sockets listen. Fails with
  * -EALREADY if another daemon runs. */
-int daemon_run(void (*ready)(void), struct error *error);
+int daemon_run(bool in_cluster, void (*ready)(void), struct error *error);
 
 /* Tells the kernel that someone is there to ask. Long work must call this. */
 void daemon_beat(struct daemon *daemon);

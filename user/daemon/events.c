@@ -2,6 +2,7 @@
 #include "daemon/events.h"
 
 #include "base/time.h"
+#include "daemon/containers.h"
 #include "daemon/deferred.h"
 #include "daemon/holds.h"
 #include "daemon/ledger.h"
@@ -22,6 +23,7 @@ static void record_mark(struct daemon *daemon, const struct event *event)
 
     struct buf *out = record_begin(daemon, "agent", event->time_ns);
     put_text_member(out, "agent", agent ? agent->terms.name : "unknown");
+    put_pod_members(out, agent, event);
     put_text_member(out, "event", "marked");
     put_text_member(out, "mark", json_string_value(name) ?: "");
     put_raw_member(out, "process", process.failed ? "null" : buf_text(&process));

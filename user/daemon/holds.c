@@ -65,8 +65,8 @@ static void record_answer(const struct hold *hold, const char *verdict, const ch
         json_pack("{sI ss ss* ss* so* ss*}", "id", (json_int_t)hold->id, "verdict", verdict,
                   "reason", reason, "for", reply && reply->allow ? reply->duration_text : NULL,
                   "by", by ? peer_to_json(by) : NULL, "comment", reply ? reply->comment : NULL);
-    static const char *const kept[] = {"policy",  "op",   "target", "host",
-                                       "address", "rule", "layer",  "process"};
+    static const char *const kept[] = {"policy", "op",    "target",  "host",     "address",
+                                       "rule",   "layer", "process", "container"};
 
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         if (json_object_get(hold->description, kept[i]))

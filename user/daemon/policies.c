@@ -106,7 +106,8 @@ int spawn_helper(const char *verb, int input, int output, pid_t *ret)
     return -code;
 }
 
-int compilation_start(struct compilation **ret, const char *text, bool no_ask, struct error *error)
+int compilation_spawn(struct compilation **ret, const char *verb, const char *text,
+                      struct error *error)
 {
     CLEANUP(compilation_free) struct compilation *compilation = malloc(sizeof(*compilation));
     auto_close int input = memfd_create("policy", MFD_CLOEXEC);
@@ -114,24 +115,31 @@ int compilation_start(struct compilation **ret, const char *text, bool no_ask, s
     if (!compilation)
         return fail(error, -ENOMEM, "cannot start the policy compiler: %m");
     *compilation = (struct compilation){0,    -EBADF,       memfd_create("tables", MFD_CLOEXEC),
-                                        NULL, strdup(text), no_ask};
-    if (strlen(text) > MAX_POLICY_BYTES)
-        return fail(error, -EINVAL, "the resolved policy is over the limit of %u MiB of text",
-                    MAX_POLICY_BYTES >> 20);
+                                        NULL, strdup(text), false};
 
     int r = input < 0 || compilation->output < 0 || !compilation->text
                 ? negative_errno()
                 : write_all(input, text, strlen(text)) ?: or_errno(lseek(input, 0, SEEK_SET))
-                      ?: spawn_helper(COMPILE_HELPER_VERB, input, compilation->output, &compilation->pid);
+                      ?: spawn_helper(verb, input, compilation->output, &compilation->pid);
     if (r < 0 || (r = compilation->pidfd = open_pidfd(compilation->pid)) < 0)
         return fail(error, r, "cannot start the policy compiler: %m");
     *ret = TAKE_PTR(compilation);
     return 0;
 }
 
-/* Leaves only the pages in OUTPUT. */
-static int read_result(struct compilation *compilation, struct loaded_policy *policy,
-                       struct buf *output, struct error *error)
+int compilation_start(struct compilation **ret, const char *text, bool no_ask, struct error *error)
+{
+    if (strlen(text) > MAX_POLICY_BYTES)
+        return fail(error, -EINVAL, "the resolved policy is over the limit of %u MiB of text",
+                    MAX_POLICY_BYTES >> 20);
+
+    const int r = compilation_spawn(ret, COMPILE_HELPER_VERB, text, error);
+    if (r == 0)
+        (*ret)->no_ask = no_ask;
+    return r;
+}
+
+int compilation_output(struct compilation *compilation, struct buf *output, struct error *error)
 {
     const int status = wait_for_child(TAKE(compilation->pid, 0));
 
@@ -141,6 +149,17 @@ static int read_result(struct compilation *compilation, struct loaded_policy *po
             error, -EIO,
             "the policy compiler failed, or passed its limits of memory and time (status %#x)",
             status);
+    return 0;
+}
+
+/* Leaves only the pages in OUTPUT. */
+static int read_result(struct compilation *compilation, struct loaded_policy *policy,
+                       struct buf *output, struct error *error)
+{
+    const int r = compilation_output(compilation, output, error);
+
+    if (r < 0)
+        return r;
 
     const size_t line_size = strcspn(buf_text(output), "\n");
     policy->facts = json_loadb(output->data, line_size, 0, NULL);

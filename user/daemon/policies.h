@@ -42,6 +42,12 @@ struct compilation {
     bool no_ask;
 };
 
+/* For any helper that reads TEXT, and writes a result. */
+int compilation_spawn(struct compilation **ret, const char *verb, const char *text,
+                      struct error *error);
+/* Waits for it, and appends that. */
+int compilation_output(struct compilation *compilation, struct buf *output, struct error *error);
+
 int compilation_start(struct compilation **ret, const char *text, bool no_ask, struct error *error);
 /* Waits for it and loads the result. With a GENERATION, that table is taken to be it already. */
 int compilation_finish(struct daemon *daemon, struct compilation *compilation, u32 generation,

@@ -5,6 +5,7 @@
 #include "base/proc.h"
 #include "base/time.h"
 #include "daemon/client.h"
+#include "daemon/containers.h"
 #include "daemon/ledger.h"
 #include "kernel/cgroup.h"
 
@@ -42,6 +43,7 @@ void record_json(struct daemon *daemon, const char *type, const struct attachmen
 
     if (attachment)
         put_text_member(out, "agent", attachment->terms.name);
+    put_pod_members(out, attachment, NULL);
     put_json_members(out, owned);
     record_end(daemon, attachment, json_count(owned, "count") ?: 1);
 }

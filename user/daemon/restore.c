@@ -10,7 +10,8 @@
 /* The saved generation, if the kernel still enforces it on this cgroup; otherwise 0. */
 static u32 generation_in_force(const struct daemon *daemon, const json_t *saved)
 {
-    const u32 index = bound_agent(&daemon->kernel, json_text(saved, "cgroup"));
+    const u32 index =
+        stacked_agent(&daemon->kernel, json_text(saved, "cgroup"), json_count(saved, "tier"));
     const u32 generation = daemon->kernel.agents[index].generation;
 
     return index && generation == json_count(saved, "generation") &&
@@ -25,7 +26,7 @@ static int restore(struct daemon *daemon, const json_t *saved, struct error *err
     const struct terms terms = saved_terms(saved);
     const char *text = json_text(saved, "policy");
     const bool no_ask = json_flag(saved, "no_ask"),
-               was_bound = bound_agent(&daemon->kernel, terms.cgroup);
+               was_bound = stacked_agent(&daemon->kernel, terms.cgroup, terms.tier);
     struct attachment *attachment = NULL;
     int r = 0;
 
@@ -69,8 +70,10 @@ static void adopt_stray(struct daemon *daemon, u32 index)
     }
     (void)snprintf(name, sizeof(name), "unknown-%u", agent->serial);
 
-    const struct terms terms = {
-        .name = name, .cgroup = cgroup, .containers = agent->flags & AGENT_CONTAINERS};
+    const struct terms terms = {.name = name,
+                                .cgroup = cgroup,
+                                .containers = agent->flags & AGENT_CONTAINERS,
+                                .tier = agent->tier};
     struct loaded_policy *policy = policy_adopt_unknown(daemon, agent->generation);
     if (policy && attach(daemon, &terms, policy, &attachment, &error) == 0)
         record_attachment(daemon, attachment, "adopted", NULL);

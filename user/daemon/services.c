@@ -58,7 +58,7 @@ static int start_monitor(struct daemon *daemon, struct service *service)
     return 0;
 }
 
-static bool is_due(struct service *service)
+bool service_is_due(struct service *service)
 {
     if (service->errand || boot_ns() < service->restart_ns)
         return false;
@@ -67,7 +67,7 @@ static bool is_due(struct service *service)
 }
 
 /* Only a change is recorded, or a collector that is down would be sent ever more. */
-static void note_state(struct daemon *daemon, struct service *service, bool failing)
+void service_note_state(struct daemon *daemon, struct service *service, bool failing)
 {
     if (TAKE(service->failing, failing) == failing)
         return;
@@ -87,8 +87,8 @@ static void watch_export(struct daemon *daemon, struct service *service,
     if (r < 0 || position.problem[0])
         error_format(&service->problem, 0, "the export %s is held up: %s", export->name,
                      r < 0 ? error.text : position.problem);
-    note_state(daemon, service, r < 0 || position.problem[0]);
-    if (r == 0 && is_due(service))
+    service_note_state(daemon, service, r < 0 || position.problem[0]);
+    if (r == 0 && service_is_due(service))
         start_export(daemon, service, export);
 }
 
@@ -98,13 +98,13 @@ void services_tick(struct daemon *daemon)
 
     for (size_t i = 0; i < daemon->config.exports.count; i++)
         watch_export(daemon, &daemon->services[i], &daemon->config.exports.items[i]);
-    if (!daemon->config.metrics_address || !is_due(monitor))
+    if (!daemon->config.metrics_address || !service_is_due(monitor))
         return;
 
     const int r = start_monitor(daemon, monitor);
     if (r < 0)
         error_format(&monitor->problem, r, "cannot listen on the address for metrics: %m");
-    note_state(daemon, monitor, r < 0);
+    service_note_state(daemon, monitor, r < 0);
 }
 
 void services_stop(struct daemon *daemon, bool linger)

@@ -10,3 +10,8 @@ void services_tick(struct daemon *daemon);
 void services_stop(struct daemon *daemon, bool linger);
 /* The first that is in trouble. */
 int services_check(const struct daemon *daemon, struct error *error);
+
+/* Is it not running, and has it been long enough since it was last started? */
+bool service_is_due(struct service *service);
+/* Records its `problem`, or its recovery, if that is a change. */
+void service_note_state(struct daemon *daemon, struct service *service, bool failing);

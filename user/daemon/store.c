@@ -5,11 +5,13 @@
 #include "base/places.h"
 #include "base/text.h"
 
-#define STORE_VERSION 1
+/* Only a pod's file has the later one, so that a host can go back to a release that knows none. */
+#define HOST_VERSION 1
+#define STORE_VERSION 2
 #define LATER_FORMAT "its format version is"
 #define SUFFIX ".json"
 #define TRANSIENT_PREFIX "run-"
-#define MAX_SAVED_BYTES (4 * MAX_POLICY_BYTES)
+#define MAX_SAVED_BYTES (32 * MAX_POLICY_BYTES)
 
 int store_open(struct error *error)
 {
@@ -21,13 +23,14 @@ int store_open(struct error *error)
     return store < 0 ? fail(error, store, "cannot make %s: %m", buf_text(&path)) : store;
 }
 
-/* By its cgroup, which unlike its name never changes. */
+/* By its cgroup, which unlike its name never changes. The tiers of one sort in their order. */
 static const char *file_name(const struct terms *terms, struct buf *out)
 {
     char digest[SHA256_HEX + 1] = "";
 
     out->failed = sha256_hex(terms->cgroup, strlen(terms->cgroup), digest) < 0;
-    buf_printf(out, "%s%.32s" SUFFIX, terms->transient ? TRANSIENT_PREFIX : "", digest);
+    buf_printf(out, "%s%.32s", terms->transient ? TRANSIENT_PREFIX : "", digest);
+    buf_printf(out, terms->tier ? "_%u" SUFFIX : SUFFIX, terms->tier);
     return buf_text(out);
 }
 
@@ -42,11 +45,14 @@ int store_save(const struct daemon *daemon, const struct attachment *attachment,
         return 0;
 
     json_auto_t *saved = json_pack(
-        "{si ss ss sI sb sb sb sI si sI ss}", "version", STORE_VERSION, "name", terms->name,
-        "cgroup", terms->cgroup, "owner", (json_int_t)terms->owner, "transient", terms->transient,
-        "containers", terms->containers, "no_ask", policy->no_ask, "generation",
-        (json_int_t)policy->generation, "leader", terms->leader, "leader_start",
+        "{si ss ss sI sb sb sb sI si sI ss}", "version", terms->pod ? STORE_VERSION : HOST_VERSION,
+        "name", terms->name, "cgroup", terms->cgroup, "owner", (json_int_t)terms->owner,
+        "transient", terms->transient, "containers", terms->containers, "no_ask", policy->no_ask,
+        "generation", (json_int_t)policy->generation, "leader", terms->leader, "leader_start",
         (json_int_t)terms->leader_start_ticks, "policy", policy->text);
+    if (terms->pod)
+        (void)json_object_update_new(saved,
+                                     json_pack("{sO si}", "pod", terms->pod, "tier", terms->tier));
     put_json_line(&text, saved);
 
     const int r = buf_result(&text)
@@ -84,18 +90,19 @@ static void visit_file(int store, const char *name, store_visitor *visit, void *
     auto_buf struct buf text = {};
     const int r = read_file_at(store, name, MAX_SAVED_BYTES, &text);
     json_auto_t *saved = r < 0 ? NULL : json_loads(buf_text(&text), JSON_REJECT_DUPLICATES, NULL);
+    const u64 version = json_count(saved, "version");
     struct error problem = {"it is damaged"};
 
     if (r < 0)
         error_format(&problem, r, "%m");
-    else if (json_count(saved, "version") > STORE_VERSION)
-        error_format(&problem, 0, LATER_FORMAT " %llu, and this agbpf reads %d",
-                     json_count(saved, "version"), STORE_VERSION);
+    else if (version > STORE_VERSION)
+        error_format(&problem, 0, LATER_FORMAT " %llu, and this agbpf reads %d", version,
+                     STORE_VERSION);
     /* A command's file is not synced, since no command outlives a power loss. */
     if (!saved && r == 0 && after_prefix(name, TRANSIENT_PREFIX))
         (void)unlinkat(store, name, 0);
     else
-        visit(data, name, json_count(saved, "version") == STORE_VERSION ? saved : NULL, &problem);
+        visit(data, name, version && version <= STORE_VERSION ? saved : NULL, &problem);
 }
 
 void store_visit(int store, store_visitor *visit, void *data)
@@ -128,8 +135,9 @@ int store_check_versions(int store, struct error *error)
 
 struct terms saved_terms(const json_t *saved)
 {
-    return (struct terms){json_text(saved, "name"),         json_text(saved, "cgroup"),
-                          json_count(saved, "owner"),       json_flag(saved, "transient"),
-                          json_flag(saved, "containers"),   (pid_t)json_count(saved, "leader"),
-                          json_count(saved, "leader_start")};
+    return (struct terms){json_text(saved, "name"),          json_text(saved, "cgroup"),
+                          json_count(saved, "owner"),        json_flag(saved, "transient"),
+                          json_flag(saved, "containers"),    (pid_t)json_count(saved, "leader"),
+                          json_count(saved, "leader_start"), json_object_get(saved, "pod"),
+                          json_count(saved, "tier")};
 }

@@ -115,6 +115,15 @@ u32 bound_agent(const struct kernel *kernel, const char *path)
     return agent > 0 ? agent : 0;
 }
 
+u32 stacked_agent(const struct kernel *kernel, const char *path, u32 tier)
+{
+    u32 agent = bound_agent(kernel, path);
+
+    for (u32 i = 0; i < tier && agent; i++)
+        agent = kernel->agents[agent].parent;
+    return kernel->agents[agent].tier == tier ? agent : 0;
+}
+
 u32 enclosing_agent(const struct kernel *kernel, const char *path)
 {
     struct route route = {};
@@ -151,5 +160,11 @@ char *bound_path(const struct kernel *kernel, u32 agent)
 {
     auto_buf struct buf path = {};
 
+    for (u32 i = 1; kernel->agents[agent].tier && i < MAX_AGENTS; i++) {
+        const struct agent *below = &kernel->agents[i];
+
+        if (below->generation && below->parent == agent && !(below->flags & AGENT_DETACHED))
+            return bound_path(kernel, i);
+    }
     return put_path(kernel, 0, agent, &path) < 0 || path.failed ? NULL : strdup(buf_text(&path));
 }

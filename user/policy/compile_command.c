@@ -124,32 +124,43 @@ static u32 follow_literal(struct compiler *compiler, u32 node, const char *patte
                             strlen(text) + 1);
 }
 
+/* In a pod, a name stands for a file in each container. */
+static void add_files_of_name(struct compiler *compiler, const char *name, bool narrow, u32 start)
+{
+    struct nfa *nfa = &compiler->nfas[SUBJECT_PROGRAM][ANCHORED];
+
+    vec_foreach(program, &compiler->policy->programs) {
+        if (strcmp(program->name, name) != 0 || (!narrow && is_multi_call(program->path)))
+            continue;
+
+        const u32 file = follow_literal(compiler, 0, program->path);
+        nfa_accept(nfa, narrow ? follow_literal(compiler, file, name) : file, start);
+    }
+}
+
 static void add_name(struct compiler *compiler, const struct command *command, const char *name,
                      u32 start)
 {
     struct nfa *nfa = &compiler->nfas[SUBJECT_PROGRAM][ANCHORED];
-    const char *path = program_path(compiler->policy, name);
 
-    if (command->narrow) {
-        if (name[span_without(name, "*")])
-            report(compiler->context, command->pattern->at,
-                   "\"%s\" would allow any file of such "
-                   "a name; give its path, or \"/\" for every program",
-                   name);
-        else if (path)
-            nfa_accept(nfa, follow_literal(compiler, follow_literal(compiler, 0, path), name),
-                       start);
+    if (command->narrow && name[span_without(name, "*")]) {
+        report(
+            compiler->context, command->pattern->at,
+            "\"%s\" would allow any file of such a name; give its path, or \"/\" for every program",
+            name);
         return;
     }
+    if (!command->narrow) {
+        const u32 names = nfa_follow(nfa, 0, KEY_NAME);
 
-    const u32 names = nfa_follow(nfa, 0, KEY_NAME);
-    add_word(nfa, names, name, start);
-    if (command->plain.count)
-        add_word(nfa, names,
-                 arena_printf(&compiler->context->arena, "%s-%s", name, command->plain.items[0]),
-                 start + 1);
-    if (path && !is_multi_call(path))
-        nfa_accept(nfa, follow_literal(compiler, 0, path), start);
+        add_word(nfa, names, name, start);
+        if (command->plain.count)
+            add_word(
+                nfa, names,
+                arena_printf(&compiler->context->arena, "%s-%s", name, command->plain.items[0]),
+                start + 1);
+    }
+    add_files_of_name(compiler, name, command->narrow, start);
 }
 
 static void add_command(struct compiler *compiler, const struct command *command)

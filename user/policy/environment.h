@@ -21,6 +21,8 @@ struct environment {
     const char *command; /* what `run` will start, or NULL */
     u32 uid;
     VEC(struct variable) variables; /* from --set; the last of a name wins */
+    /* If given, this takes its place for the variables of patterns that let something through. */
+    const struct environment *for_grants;
 };
 
 /* Replaces variables and a leading "~" or "./" by their values, as literal patterns. NULL, with an

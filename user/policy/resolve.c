@@ -46,10 +46,13 @@ static void visit_patterns(struct resolver *resolver, struct rule *rule, visitor
 
 static void substitute_list(struct resolver *resolver, patterns *list, enum form form, bool grants)
 {
+    const struct environment *environment = resolver->environment;
     patterns done = {};
 
+    if (grants && environment->for_grants)
+        environment = environment->for_grants;
     vec_foreach(pattern, list) {
-        const char *text = substitute(resolver->context, resolver->environment, pattern);
+        const char *text = substitute(resolver->context, environment, pattern);
 
         if (text)
             vec_push(resolver->arena, &done, (struct pattern){text, pattern->at});

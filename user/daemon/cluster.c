@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "daemon/cluster.h"
+
+#include "base/file.h"
+#include "base/places.h"
+#include "base/text.h"
+#include "daemon/errands.h"
+#include "daemon/pods.h"
+#include "daemon/records.h"
+#include "daemon/services.h"
+#include "kube/api.h"
+#include "kube/watch.h"
+#include "kube/writes.h"
+#include "policy/model.h"
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#define SAVED_FILE "cluster.json"
+#define SAVED_VERSION 1
+#define MAX_SAVED_BYTES (64U << 20)
+
+/* A policy's last good version must outlast the daemon, since the cluster has only its bad one. */
+static int load_saved(struct cluster *cluster, struct error *error)
+{
+    auto_buf struct buf path = {}, text = {};
+
+    buf_printf(&path, "%s/" SAVED_FILE, place(PLACE_STATE));
+
+    const int r = read_file_at(AT_FDCWD, buf_text(&path), MAX_SAVED_BYTES, &text);
+    json_auto_t *saved = json_loads(buf_text(&text), 0, NULL);
+    if (r == -ENOENT)
+        return 0;
+    if (json_count(saved, "version") > SAVED_VERSION)
+        return fail(error, -EPROTO,
+                    "%s is from a later release, so nothing was touched; upgrade agbpf",
+                    buf_text(&path));
+    cluster->policies = json_incref(json_object_get(saved, "policies"));
+    if (!json_is_object(cluster->policies))
+        return fail(
+            error, -EBADMSG,
+            "%s is damaged; remove it, and the policies are taken from the cluster as they are now",
+            buf_text(&path));
+    return 0;
+}
+
+static void save(struct daemon *daemon)
+{
+    json_auto_t *saved =
+        json_pack("{si sO}", "version", SAVED_VERSION, "policies", daemon->cluster->policies);
+    auto_close int state = open_made_directory(place(PLACE_STATE), 0755);
+    auto_buf struct buf text = {};
+    struct error error;
+
+    put_json_line(&text, saved);
+
+    const int r =
+        buf_result(&text) ?: replace_file_at(state, SAVED_FILE, text.data, text.size, true);
+    if (r == 0)
+        return;
+    error_format(&error, r, "cannot save the cluster's policies in %s: %m", place(PLACE_STATE));
+    record_error(daemon, &error);
+}
+
+void cluster_remove_saved(void)
+{
+    auto_close int state = open(place(PLACE_STATE), O_PATH | O_CLOEXEC);
+
+    (void)unlinkat(state, SAVED_FILE, 0);
+}
+
+int cluster_prepare(struct daemon *daemon, struct error *error)
+{
+    static struct cluster cluster;
+
+    TAILQ_INIT(&cluster.present);
+    daemon->cluster = &cluster;
+    return api_check_environment(error) ?: load_saved(&cluster, error) ?: gate_leave_container(error);
+}
+
+static int on_doorbell(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    struct daemon *daemon = data;
+
+    gate_clear_doorbell(&daemon->cluster->gate);
+    pods_review_soon(daemon);
+    return 0;
+}
+
+int cluster_start(struct daemon *daemon, struct error *error)
+{
+    struct cluster *cluster = daemon->cluster;
+    int r = cluster ? gate_open(&cluster->gate, error) : 0;
+
+    if (!cluster || r < 0)
+        return r;
+    r = sd_event_add_io(daemon->loop, NULL, cluster->gate.doorbell, EPOLLIN, on_doorbell, daemon)
+            ?: pods_start(daemon);
+    if (r < 0)
+        return fail(error, r, "cannot watch the pod gate: %m");
+    cluster_tick(daemon);
+    return 0;
+}
+
+static void keep_watching(struct daemon *daemon, struct collection *collection, const char *name,
+                          const char *verb)
+{
+    int ends[2];
+
+    if (!service_is_due(&collection->service) ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return;
+
+    auto_close int theirs = ends[1];
+    (void)fcntl(ends[0], F_SETFL, O_NONBLOCK);
+
+    struct client *client = clients_add_child(daemon, ends[0]);
+    if (!client)
+        return;
+    client->collection = collection;
+    /* One that was there before has died. */
+    if (collection->heard) {
+        collection->busy = false;
+        error_format(&collection->service.problem, 0,
+                     "%s was cut short; are they over the limit of 32 MiB?", name);
+        service_note_state(daemon, &collection->service, true);
+    }
+    errand_start(daemon, &(struct errand_plan){name, "", run_helper, verb,
+                                               .handle = &collection->service.errand,
+                                               .passed = &theirs, .passed_count = 1});
+}
+
+void cluster_tick(struct daemon *daemon)
+{
+    struct cluster *cluster = daemon->cluster;
+
+    if (!cluster)
+        return;
+    keep_watching(daemon, &cluster->pod_watch, "watching the pods", PODS_HELPER_VERB);
+    keep_watching(daemon, &cluster->policy_watch, "watching the policies", POLICIES_HELPER_VERB);
+    pods_tick(daemon);
+}
+
+int cluster_check(const struct daemon *daemon, struct error *error)
+{
+    const struct cluster *cluster = daemon->cluster;
+    const char *name;
+    json_t *policy;
+
+    if (!cluster)
+        return 0;
+    if (cluster->policy_watch.service.failing || cluster->pod_watch.service.failing)
+        return fail(
+            error, -EIO, "%s",
+            (cluster->pod_watch.service.failing ? &cluster->pod_watch : &cluster->policy_watch)
+                ->service.problem.text);
+    json_object_foreach(cluster->bad, name, policy)
+        return fail(error, -EIO, "the ToolPolicy %s is refused: %s", name,
+                    json_text(policy, "error"));
+    return pods_check(cluster, error);
+}
+
+bool cluster_knows_policies(const struct cluster *cluster)
+{
+    return cluster->policies && cluster->policy_watch.heard && !cluster->policy_watch.busy;
+}
+
+void cluster_warn(struct daemon *daemon, json_t *object, const char *reason, const char *message)
+{
+    json_auto_t *event = json_pack("{so ss so}", "involvedObject", object, "reason", reason,
+                                   "message", json_lossless(message));
+    auto_buf struct buf text = {};
+
+    put_json_line(&text, event);
+    errand_start(daemon, &(struct errand_plan){"posting an Event", buf_text(&text), run_helper,
+                                               .data = EVENT_HELPER_VERB});
+}
+
+static void report_bad_policy(struct daemon *daemon, const char *name, const json_t *policy,
+                              const json_t *good)
+{
+    auto_buf struct buf message = {};
+    struct error error;
+
+    buf_printf(&message, "generation %llu is refused, ", json_count(policy, "generation"));
+    if (good)
+        buf_printf(&message, "and generation %llu stays in force", json_count(good, "generation"));
+    else
+        buf_puts(&message, "and no earlier one is in force");
+    buf_printf(&message, ": %s", json_text(policy, "error"));
+    error_format(&error, 0, "the ToolPolicy %s: %s", name, buf_text(&message));
+    record_error(daemon, &error);
+    cluster_warn(daemon,
+                 json_pack("{ss ss ss ss}", "apiVersion", API_VERSION, "kind", "ToolPolicy", "name",
+                           name, "uid", json_text(policy, "uid")),
+                 "PolicyRefused", buf_text(&message));
+}
+
+static void take_policies(struct daemon *daemon, json_t *items)
+{
+    struct cluster *cluster = daemon->cluster;
+    json_auto_t *good = json_object(), *bad = json_object();
+    const char *name;
+    json_t *policy;
+
+    json_object_foreach(items, name, policy) {
+        const bool is_good = json_optional(policy, "text");
+        json_t *kept = is_good ? policy : json_object_get(cluster->policies, name);
+
+        /* A policy that is left out would be taken for deleted. */
+        if ((kept && json_object_set(good, name, kept) < 0) ||
+            (!is_good && json_object_set(bad, name, policy) < 0))
+            return;
+        if (!is_good && !json_equal(policy, json_object_get(cluster->bad, name)))
+            report_bad_policy(daemon, name, policy, kept);
+    }
+    cluster->bad = TAKE(bad, cluster->bad);
+    cluster->policies = TAKE(good, cluster->policies);
+    if (!json_equal(good, cluster->policies))
+        save(daemon);
+}
+
+void cluster_hear(struct client *client, json_t *message)
+{
+    struct daemon *daemon = client->daemon;
+    struct cluster *cluster = daemon->cluster;
+    struct collection *collection = client->collection;
+    const bool of_pods = collection == &cluster->pod_watch;
+    json_t *items = json_object_get(message, "items");
+    const char *problem = json_optional(message, "problem");
+
+    client_send(client, json_object());
+    collection->busy = json_flag(message, "busy");
+    if (!problem && !json_is_object(items))
+        return;
+    collection->heard = true;
+    if (problem)
+        error_format(&collection->service.problem, 0, "cannot follow the cluster's %s: %s",
+                     of_pods ? "pods" : "ToolPolicies", problem);
+    else if (of_pods)
+        json_decref(TAKE(cluster->pods, json_incref(items)));
+    else
+        take_policies(daemon, items);
+    service_note_state(daemon, &collection->service, problem);
+    pods_review_soon(daemon);
+}

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "daemon/pods.h"
+
+#include "base/text.h"
+#include "base/time.h"
+#include "daemon/containers.h"
+#include "daemon/pod_job.h"
+#include "daemon/pod_stack.h"
+#include "daemon/records.h"
+#include "daemon/roster.h"
+#include "kernel/cgroup.h"
+#include "policy/selector.h"
+
+#define MAX_JOBS 4
+#define TICKS_PER_REVIEW 5
+/* A static pod starts before the API server knows of it, and may be the API server. */
+#define STRANGER_NS (20 * NSEC_PER_SEC)
+
+static void free_pod(struct pod *pod)
+{
+    TAILQ_REMOVE(&pod->daemon->cluster->present, pod, link);
+    pod_job_cancel(pod);
+    json_decref(pod->item);
+    json_decref(pod->tried);
+    free(pod->cgroup);
+    free(pod);
+}
+
+static void find_pod(struct daemon *daemon, const char *path, u64 id)
+{
+    list_foreach(pod, &daemon->cluster->present) {
+        if (pod->id == id) {
+            pod->found = true;
+            return;
+        }
+    }
+
+    auto_free struct pod *pod = calloc(1, sizeof(*pod));
+    const struct attachment *agent = stack_tier(daemon, path, 0);
+    if (!pod || !pod_uid_in(strrchr(path, '/') + 1, pod->uid) || !(pod->cgroup = strdup(path)))
+        return;
+    pod->daemon = daemon;
+    pod->id = id;
+    pod->found = true;
+    pod->item = agent ? json_incref(json_object_get(agent->terms.pod, "item")) : NULL;
+    TAILQ_INSERT_TAIL(&daemon->cluster->present, pod, link);
+    (void)TAKE_PTR(pod);
+}
+
+struct round {
+    struct daemon *daemon;
+    struct buf ids; /* of the cgroups that are pods, or in one */
+};
+
+static void visit_cgroup(const char *path, void *data)
+{
+    struct round *round = data;
+    const size_t size = pod_path_size(path);
+    const u64 id = size ? cgroup_id(path) : 0;
+
+    if (id)
+        buf_put(&round->ids, &id, sizeof(id));
+    if (id && !path[size])
+        find_pod(round->daemon, path, id);
+}
+
+static json_t *policies_for(const struct pod *pod)
+{
+    json_auto_t *texts = json_object();
+    const char *name;
+    json_t *policy;
+
+    json_object_foreach(pod->daemon->cluster->policies, name, policy)
+        if (!json_flag(pod->item, "ours") &&
+            selects(json_object_get(policy, "selector"), json_text(pod->item, "namespace"),
+                    json_object_get(pod->item, "labels")) &&
+            json_object_set(texts, name, json_object_get(policy, "text")) < 0)
+            return NULL;
+    return TAKE_PTR(texts);
+}
+
+static void review_known_pod(struct pod *pod)
+{
+    struct cluster *cluster = pod->daemon->cluster;
+    json_auto_t *policies = policies_for(pod);
+
+    if (!policies)
+        return;
+    if (!json_object_size(policies)) {
+        pod_job_cancel(pod);
+        json_decref(TAKE_PTR(pod->tried));
+        pod->problem.text[0] = '\0';
+        (void)gate_set_pod(&cluster->gate, pod->id, POD_FREE);
+        stack_release(pod->daemon, pod->cgroup, 0);
+        return;
+    }
+    if (gate_pod(&cluster->gate, pod->id) < POD_SELECTED)
+        (void)gate_set_pod(&cluster->gate, pod->id, POD_SELECTED);
+    if (!pod->step && cluster->jobs < MAX_JOBS)
+        pod_job_consider(pod, policies);
+}
+
+static void review_pod(struct pod *pod)
+{
+    struct cluster *cluster = pod->daemon->cluster;
+    json_t *item = json_object_get(cluster->pods, pod->uid);
+
+    if (item)
+        json_decref(TAKE(pod->item, json_incref(item)));
+    if (json_flag(item, "ours"))
+        cluster->uninstalls = json_flag(item, "uninstall");
+    /* What was saved of a pod is used only once the cluster has had its say. */
+    if (pod->item && cluster->pod_watch.heard && cluster_knows_policies(cluster))
+        review_known_pod(pod);
+}
+
+static struct pod *pod_with_uid(const struct cluster *cluster, const char *uid)
+{
+    list_foreach(pod, &cluster->present)
+        if (streq(pod->uid, uid))
+            return pod;
+    return NULL;
+}
+
+static void record_unguarded(struct daemon *daemon, const char *uid, const struct arrival *arrival,
+                             const char *reason)
+{
+    json_t *members = pod_members(json_object_get(daemon->cluster->pods, uid));
+    auto_free char *container = container_of((pid_t)arrival->pid, uid);
+    auto_buf struct buf since = {};
+
+    put_time(&since, arrival->since_ns + daemon->wall_offset_ns);
+    (void)json_object_update_new(members,
+                                 json_pack("{so* ss so ss ss si}", "container",
+                                           container ? json_lossless(container) : NULL, "event",
+                                           "unguarded", "pod_uid", json_lossless(uid), "reason",
+                                           reason, "since", buf_text(&since), "pid", arrival->pid));
+    record_json(daemon, "agent", NULL, members);
+}
+
+/* For the arrivals that no pod's job will answer. Returns whether this one is still open. */
+static bool settle_arrival(struct daemon *daemon, u64 id)
+{
+    struct cluster *cluster = daemon->cluster;
+    struct arrival arrival;
+    char uid[POD_UID_BYTES + 1] = "";
+
+    if (!gate_arrival(&cluster->gate, id, &arrival) ||
+        (arrival.state != ARRIVAL_WAITING && arrival.state != ARRIVAL_UNGUARDED))
+        return false;
+    (void)pod_uid_in(arrival.pod, uid);
+
+    const struct pod *pod = pod_with_uid(cluster, uid);
+    const enum pod_state state = pod ? gate_pod(&cluster->gate, pod->id) : POD_UNKNOWN;
+    if (arrival.state == ARRIVAL_UNGUARDED) {
+        if (!cluster->pod_watch.heard)
+            return true;
+        record_unguarded(daemon, uid, &arrival, "no-daemon");
+    } else if (state >= POD_SELECTED || !pod) {
+        return false;
+    } else if (state == POD_UNKNOWN) {
+        if (boot_ns() < arrival.since_ns + STRANGER_NS || (pod->item && cluster->policy_watch.busy))
+            return true;
+        if (!stack_tier(daemon, pod->cgroup, 0))
+            record_unguarded(daemon, uid, &arrival, "unknown-pod");
+    }
+    gate_answer(&cluster->gate, id, ARRIVAL_ADMITTED);
+    return false;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return (*(const u64 *)a > *(const u64 *)b) - (*(const u64 *)a < *(const u64 *)b);
+}
+
+/* ENTRIES were listed before the walk, so one that it did not find is gone for good. */
+static void settle_entries(struct round *round, const struct buf *entries)
+{
+    const size_t count = round->ids.size / sizeof(u64);
+
+    if (count)
+        qsort(round->ids.data, count, sizeof(u64), compare_ids);
+    buf_foreach(u64, id, entries)
+        if (!settle_arrival(round->daemon, *id) && !round->ids.failed &&
+            !(count && bsearch(id, round->ids.data, count, sizeof(u64), compare_ids)))
+            gate_forget(&round->daemon->cluster->gate, *id);
+}
+
+/* After a reboot a pod's cgroup is made again, so its binding waits while the pod may exist. */
+static void release_departed(struct daemon *daemon)
+{
+    const struct cluster *cluster = daemon->cluster;
+    char uid[POD_UID_BYTES + 1];
+
+    for (bool again = cluster->pods; TAKE(again, false);) {
+        list_foreach(agent, &daemon->attached) {
+            if (!agent->terms.pod || cgroup_id(agent->terms.cgroup) ||
+                (pod_uid_in(strrchr(agent->terms.cgroup, '/') + 1, uid) &&
+                 json_object_get(cluster->pods, uid)))
+                continue;
+            release_agent(daemon, agent, NULL);
+            again = true; /* its whole stack has left the list */
+            break;
+        }
+    }
+}
+
+static int on_review(sd_event_source *source, void *data)
+{
+    struct daemon *daemon = data;
+    struct cluster *cluster = daemon->cluster;
+    auto_buf struct buf entries = {};
+    struct round round = {.daemon = daemon};
+
+    gate_list(cluster->gate.arrivals, &entries);
+    gate_list(cluster->gate.pods, &entries);
+    cgroup_walk("/", visit_cgroup, &round);
+    list_foreach(pod, &cluster->present)
+        (TAKE(pod->found, false) ? review_pod : free_pod)(pod);
+    settle_entries(&round, &entries);
+    release_departed(daemon);
+    buf_done(&round.ids);
+    return 0;
+}
+
+int pods_start(struct daemon *daemon)
+{
+    return sd_event_add_defer(daemon->loop, &daemon->cluster->review, on_review, daemon);
+}
+
+void pods_review_soon(struct daemon *daemon)
+{
+    (void)sd_event_source_set_enabled(daemon->cluster->review, SD_EVENT_ONESHOT);
+}
+
+void pods_tick(struct daemon *daemon)
+{
+    static unsigned ticks;
+    const u64 lost = __atomic_exchange_n(&daemon->cluster->gate.state->lost, 0, __ATOMIC_SEQ_CST);
+
+    if (lost)
+        record_json(daemon, "agent", NULL,
+                    json_pack("{ss ss sI}", "event", "unguarded", "reason", "gate-full", "execs",
+                              (json_int_t)lost));
+    if (++ticks % TICKS_PER_REVIEW == 0)
+        pods_review_soon(daemon);
+}
+
+int pods_check(const struct cluster *cluster, struct error *error)
+{
+    list_foreach(pod, &cluster->present)
+        if (pod->problem.text[0])
+            return fail(error, -EIO, "the pod %s/%s can start no container: %s",
+                        json_text(pod->item, "namespace"), json_text(pod->item, "name"),
+                        pod->problem.text);
+    return 0;
+}

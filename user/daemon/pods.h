@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Bringing the node's pods into line with the cluster's policies, and answering the pod gate. */
+#pragma once
+
+#include "daemon/cluster.h"
+
+/* A pod's cgroup that exists. */
+struct pod {
+    TAILQ_ENTRY(pod) link;
+    struct daemon *daemon;
+    char *cgroup;
+    char uid[POD_UID_BYTES + 1];
+    u64 id;
+    bool found;               /* by the latest review */
+    json_t *item;             /* see kube/objects.h; the last that was known, or NULL */
+    json_t *tried;            /* what its resolver was last given */
+    json_t *resolved;         /* and what that wrote, while this is being compiled */
+    struct compilation *step; /* the child that it waits for */
+    struct error problem;     /* or empty */
+    u64 retry_ns;
+};
+
+int pods_start(struct daemon *daemon);
+void pods_review_soon(struct daemon *daemon);
+void pods_tick(struct daemon *daemon);
+int pods_check(const struct cluster *cluster, struct error *error);

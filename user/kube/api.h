@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Requests to the Kubernetes API server, as a pod's service account. */
+#pragma once
+
+#include "base/json.h"
+#include "http/http.h"
+
+#define MAX_API_BYTES (64U << 20) /* of a page of a list, or of one change */
+#define API_TIMEOUT_S 60
+
+/* Fails unless the environment says where the server is. */
+int api_check_environment(struct error *error);
+/* The pod's namespace, for the caller to free; or NULL. */
+char *own_namespace(void);
+
+/* REQUEST's `url` is a path, and its headers are ours to set. The token and the authorities are
+ * read for each request, since the kubelet replaces them. Any status is a success. */
+int api_send(struct request_to request, struct response *ret, struct error *error);
+/* The error that a Status object, or else the bare STATUS, stands for: -ESTALE for 410 Gone,
+ * -EEXIST for 409 Conflict, and otherwise -EIO. */
+int api_failure(long status, const json_t *object, struct error *error);
+/* With BODY, if any, as JSON. Only a status of 2xx is a success. RET may be NULL. */
+int api_call(const char *method, const char *path, const json_t *body, json_t **ret,
+             struct error *error);

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "kube/document.h"
+
+#include "policy/check.h"
+#include "policy/parse.h"
+#include "policy/selector.h"
+
+#include <sys/resource.h>
+
+#define MEMORY_BYTES (2ULL << 30)
+#define PATIENCE_S 60
+
+/* A pod's sandbox runs /pause, and `agbpf wait` runs from our image. Under a default of deny
+ * neither could. The floor keeps agbpf's own path from being written. */
+static const char starting_rules[] =
+    "{apiVersion: " API_VERSION ", kind: ToolPolicy, spec: {rules: ["
+    "{name: agbpf-pod-start, action: allow, read: [/pause, /usr/bin/agbpf],"
+    " exec: [/pause, /usr/bin/agbpf wait]},"
+    "{name: agbpf-pod-sandbox, action: deny, write: /pause}]}}";
+
+static int refuse_source(const char *source, struct buf *text, struct error *error)
+{
+    return fail(error, -EPERM, "in a cluster a policy can extend only builtin: ones");
+}
+
+struct policy *load_document(struct context *context, const char *text)
+{
+    const struct position whole = {.file = "ToolPolicy"};
+
+    fetch_policy = refuse_source;
+
+    struct policy *policy = policy_load_text(context, whole.file, text, strlen(text));
+    const struct policy *start = policy_parse(context, starting_rules, strlen(starting_rules));
+    if (TAKE(policy->servers.count, 0) + TAKE(policy->artifacts.count, 0))
+        report(context, whole,
+               "\"servers\" and \"artifacts\" name a host's files, so are not for a cluster");
+    for (int i = 0; i < RESOURCE_COUNT; i++)
+        if (policy->limits[i])
+            report(context, whole, "\"limits\" are not for a cluster; give the pod \"resources\"");
+    vec_foreach(rule, &start->rules) {
+        vec_foreach(own, &policy->rules)
+            if (strcmp(own->name, rule->name) == 0)
+                report(context, whole, "the rule name \"%s\" is agbpf's own", rule->name);
+        vec_push(&context->arena, &policy->rules, *rule);
+    }
+    return policy;
+}
+
+/* Without positions, which would be in a text that nobody wrote. */
+json_t *errors_to_json(const struct context *context)
+{
+    auto_buf struct buf text = {};
+
+    vec_foreach(diagnostic, &context->diagnostics)
+        if (!diagnostic->warning)
+            buf_printf(&text, "%s%s", text.size ? "; " : "", diagnostic->message);
+    return context->errors ? json_lossless(buf_text(&text)) : NULL;
+}
+
+void limit_policy_work(void)
+{
+    (void)setrlimit(RLIMIT_AS, &(struct rlimit){MEMORY_BYTES, MEMORY_BYTES});
+    (void)alarm(PATIENCE_S);
+}
+
+/* What a command resolves to depends on an image, and there is none yet. */
+static void drop_command_tests(struct policy *policy)
+{
+    size_t kept = 0;
+
+    vec_foreach(test, &policy->tests)
+        if (test->op != OP_EXEC)
+            policy->tests.items[kept++] = *test;
+    policy->tests.count = kept;
+}
+
+json_t *check_document(const json_t *document)
+{
+    static const struct environment no_image = {.root = NOWHERE,
+                                                .workspace = "/workspace",
+                                                .home = "/home/agent",
+                                                .tmpdir = "/tmp",
+                                                .path = ""};
+    auto_context struct context context = {};
+    auto_buf struct buf text = {};
+    struct checked_policy checked;
+
+    limit_policy_work();
+    put_json_line(&text, document);
+
+    struct policy *policy = load_document(&context, buf_text(&text));
+    drop_command_tests(policy);
+    if (policy_finish(&context, policy, &no_image, &checked))
+        (void)policy_run_tests(&checked);
+    return context.errors ? json_pack("{so}", "error", errors_to_json(&context))
+                          : json_pack("{so ss}", "selector", selector_to_json(&policy->selector),
+                                      "text", buf_text(&text));
+}

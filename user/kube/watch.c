@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "kube/watch.h"
+
+#include "base/file.h"
+#include "base/privilege.h"
+#include "base/proc.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "kube/api.h"
+#include "kube/objects.h"
+
+#include <sodium.h>
+
+#define DAEMON_FD 3
+#define PAGE_ITEMS 100
+/* The server ends a watch after up to twice this, so that the nodes do not all return at once. */
+#define WATCH_S 240
+#define FIRST_PAUSE_MS 500
+#define LONGEST_PAUSE_MS 30000
+/* A watch that lasted this long was sound, however it ended. */
+#define SOUND_NS (10 * NSEC_PER_SEC)
+
+struct watcher {
+    const char *path; /* with the start of a query */
+    const char *(*key)(const json_t *object);
+    json_t *(*digest)(const json_t *object, json_t *before);
+    bool is_slow; /* to digest */
+    json_t *items, *told;
+    struct buf version; /* from which to watch; empty if a list is needed */
+    bool is_current;    /* the daemon was last told `items` */
+    size_t scanned;     /* bytes of a change that has not ended yet */
+    u64 began_ns;       /* when the server accepted this watch, or 0 */
+    int result;
+    struct error error;
+};
+
+static void tell_daemon(json_t *message)
+{
+    json_auto_t *owned = message;
+    auto_buf struct buf line = {};
+    char byte = 0;
+
+    put_json_line(&line, owned);
+    if (line.failed || write_all(DAEMON_FD, line.data, line.size) < 0)
+        exit(EXIT_UNABLE);
+    while (byte != '\n')
+        if (read(DAEMON_FD, &byte, 1) != 1)
+            exit(EXIT_UNABLE);
+}
+
+static void tell_items(struct watcher *watcher)
+{
+    if (TAKE(watcher->is_current, true) && json_equal(watcher->items, watcher->told))
+        return;
+    tell_daemon(json_pack("{sO}", "items", watcher->items));
+    json_decref(TAKE(watcher->told, json_copy(watcher->items)));
+}
+
+static void take_object(struct watcher *watcher, json_t *items, const json_t *object)
+{
+    const char *key = watcher->key(object);
+
+    if (json_object_set_new(items, key,
+                            watcher->digest(object, json_object_get(watcher->items, key))) < 0)
+        exit(EXIT_UNABLE);
+}
+
+static void note_version(struct watcher *watcher, const json_t *object)
+{
+    watcher->version.size = 0;
+    put_url_encoded(&watcher->version,
+                    json_text(json_object_get(object, "metadata"), "resourceVersion"));
+}
+
+/* PAGE is the one before, or NULL. */
+static int next_page(struct watcher *watcher, json_t **page)
+{
+    json_auto_t *before = TAKE_PTR(*page);
+    auto_buf struct buf path = {};
+
+    buf_printf(&path, "%slimit=%d%s", watcher->path, PAGE_ITEMS, before ? "&continue=" : "");
+    put_url_encoded(&path, json_text(json_object_get(before, "metadata"), "continue"));
+
+    const int r = api_call("GET", buf_text(&path), NULL, page, &watcher->error);
+    if (r == 0 && !json_object_get(*page, "items"))
+        return fail(&watcher->error, -EBADMSG, "the API server's answer is not a list");
+    return r;
+}
+
+/* Nothing changes until the last page has come, or a failure would look like deletions. */
+static int list(struct watcher *watcher)
+{
+    json_auto_t *items = json_object(), *page = NULL;
+    json_t *object;
+    size_t i;
+
+    do {
+        const int r = next_page(watcher, &page);
+
+        if (r < 0)
+            return r;
+        json_array_foreach(json_object_get(page, "items"), i, object)
+            take_object(watcher, items, object);
+    } while (*json_text(json_object_get(page, "metadata"), "continue"));
+    watcher->items = TAKE(items, watcher->items);
+    note_version(watcher, page);
+    tell_items(watcher);
+    return 0;
+}
+
+static int take_change(struct watcher *watcher, const char *line, size_t size)
+{
+    json_auto_t *change = json_loadb(line, size, JSON_ALLOW_NUL, NULL);
+    const json_t *object = json_object_get(change, "object");
+    const char *type = json_text(change, "type");
+
+    if (!json_is_object(object))
+        return fail(&watcher->error, -EBADMSG, "the API server sent a change that is damaged");
+    if (streq(type, "ERROR"))
+        return api_failure((long)json_count(object, "code"), object, &watcher->error);
+    if (streq(type, "DELETED"))
+        (void)json_object_del(watcher->items, watcher->key(object));
+    if (streq(type, "ADDED") || streq(type, "MODIFIED")) {
+        /* A pod that is made just after its policy must not be found free meanwhile. */
+        if (watcher->is_slow && TAKE(watcher->is_current, false))
+            tell_daemon(json_pack("{sb}", "busy", true));
+        take_object(watcher, watcher->items, object);
+    }
+    note_version(watcher, object);
+    return 0;
+}
+
+static bool take_changes(void *data, long status, struct buf *body)
+{
+    struct watcher *watcher = data;
+
+    if (status != 200)
+        return true;
+    watcher->began_ns = watcher->began_ns ?: boot_ns();
+    for (const char *end;
+         watcher->result == 0 && body->size > watcher->scanned &&
+         (end = memchr(body->data + watcher->scanned, '\n', body->size - watcher->scanned));) {
+        watcher->result = take_change(watcher, body->data, end - body->data);
+        buf_drop(body, end + 1 - body->data);
+        watcher->scanned = 0;
+    }
+    watcher->scanned = body->size;
+    tell_items(watcher);
+    return watcher->result == 0;
+}
+
+static int watch(struct watcher *watcher)
+{
+    const long seconds = WATCH_S + randombytes_uniform(WATCH_S);
+    auto_response struct response response = {};
+    auto_buf struct buf path = {};
+    struct error error;
+
+    buf_printf(&path, "%swatch=true&allowWatchBookmarks=true&timeoutSeconds=%ld&resourceVersion=%s",
+               watcher->path, seconds, buf_text(&watcher->version));
+    watcher->result = 0;
+    watcher->scanned = 0;
+
+    const int r = api_send((struct request_to){.url = buf_text(&path),
+                                               .timeout_s = seconds + API_TIMEOUT_S,
+                                               .take = take_changes,
+                                               .data = watcher},
+                           &response, &error);
+    if (watcher->result < 0 || r < 0)
+        return watcher->result ?: fail(&watcher->error, r, "%s", error.text);
+
+    json_auto_t *status = json_loadb(response.body.data, response.body.size, 0, NULL);
+    return response.status == 200 ? 0 : api_failure(response.status, status, &watcher->error);
+}
+
+static _Noreturn void follow(struct watcher *watcher)
+{
+    for (u32 pause_ms = 0;;) {
+        watcher->began_ns = 0;
+
+        const int r = (watcher->version.size ? 0 : list(watcher)) ?: watch(watcher);
+        /* What was damaged or too large would come again. */
+        if (r == -ESTALE || r == -EBADMSG || r == -EFBIG)
+            watcher->version.size = 0;
+        if (r < 0 && r != -ESTALE) {
+            tell_daemon(json_pack("{so}", "problem", json_lossless(watcher->error.text)));
+            watcher->is_current = false;
+        }
+        if (watcher->began_ns && boot_ns() > watcher->began_ns + SOUND_NS)
+            pause_ms = 0;
+        else
+            pause_ms =
+                pause_ms < LONGEST_PAUSE_MS / 2 ? 2 * pause_ms ?: FIRST_PAUSE_MS : LONGEST_PAUSE_MS;
+        (void)usleep((pause_ms - randombytes_uniform(pause_ms / 4)) * 1000);
+    }
+}
+
+static int run_watcher(struct watcher *watcher)
+{
+    const pid_t parent = getppid();
+
+    if (sodium_init() < 0 || give_up_root(NOBODY, NOBODY) < 0 || die_with_parent(parent) < 0)
+        return EXIT_UNABLE;
+    follow(watcher);
+}
+
+int run_pods_helper(void)
+{
+    auto_buf struct buf path = {};
+
+    buf_puts(&path, "/api/v1/pods?fieldSelector=spec.nodeName%3D");
+    put_url_encoded(&path, node_name());
+    put_url_encoded(&path, ",status.phase!=Succeeded,status.phase!=Failed");
+    buf_putc(&path, '&');
+    return run_watcher(
+        &(struct watcher){.path = buf_text(&path), .key = pod_key, .digest = digest_pod});
+}
+
+int run_policies_helper(void)
+{
+    return run_watcher(&(struct watcher){.path = "/apis/agbpf.dev/v1/toolpolicies?",
+                                         .key = policy_key,
+                                         .digest = digest_policy,
+                                         .is_slow = true});
+}

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * The children that each follow one collection of the API server's, by list and watch.
+ *
+ * On descriptor 3 a child sends a line of JSON and waits for a line in reply. It has one of:
+ *   items    the whole collection, by key, whenever that has changed; see objects.h
+ *   busy     that such a line is on its way
+ *   problem  why the collection cannot be followed, until the next `items`
+ */
+#pragma once
+
+#define PODS_HELPER_VERB "pods-helper"
+#define POLICIES_HELPER_VERB "policies-helper"
+
+/* They give up root, and return an exit status. */
+int run_pods_helper(void);
+int run_policies_helper(void);
