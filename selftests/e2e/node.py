@@ -1,0 +1,107 @@
+"""A Kubernetes node without its kubelet, in the guest: real runc, in cgroups that are named as pods'."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import uuid
+
+from apiserver import ApiServer, eventually
+from peer import agbpf
+
+CAPTURED = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+APPLETS = "sh cat sleep id touch rm ls".split()
+
+
+def sh(command):
+    return subprocess.run(command, shell=True, check=True, capture_output=True, text=True).stdout
+
+
+def status():
+    return json.loads(agbpf("status", "--json"))
+
+
+class Node:
+    def __init__(self):
+        self.api, self.daemon, self.containers = ApiServer(), None, []
+        if not shutil.which("runc").startswith(os.environ["SUITE"]):
+            shutil.copy(shutil.which("runc"), os.environ["SUITE"])
+        sh("agbpf run --workspace /tmp -- true; runc spec")
+        os.kill(status()["daemon"]["pid"], signal.SIGTERM)
+        eventually(lambda: not status()["daemon"])
+        self.template = open("config.json").read()
+        self.since = json.loads(agbpf("log", "head", "--json"))["seq"]
+
+    def __enter__(self):
+        self.start_daemon()
+        return self
+
+    def __exit__(self, *_):
+        for name in self.containers:
+            subprocess.run(["runc", "delete", "-f", name], capture_output=True)
+        self.stop_daemon()
+        for agent in status()["agents"]:
+            subprocess.run(["agbpf", "detach", agent["name"]], capture_output=True)
+        sh("rm -f /var/lib/agbpf/cluster.json; find /sys/fs/cgroup/kubepods* -depth -type d -exec rmdir {} + || :")
+
+    def start_daemon(self):
+        words = ["agbpf", "daemon", "--kubernetes"]
+        self.daemon = subprocess.Popen(words, env=self.api.environment, stderr=open("stderr", "a"))
+        eventually(lambda: self.daemon.poll() is not None or status()["daemon"], 400)
+        assert self.daemon.poll() is None
+
+    def stop_daemon(self, how=signal.SIGTERM):
+        self.daemon.send_signal(how)
+        self.daemon.wait()
+
+    def records(self, **wanted):
+        found = map(json.loads, agbpf("log", "show", "--json", "--since", str(self.since)).splitlines())
+        return [record for record in found if wanted.items() <= record.items()]
+
+    def agents(self):
+        return {agent["name"]: agent for agent in status()["agents"]}
+
+    def image(self, name):
+        """As in Debian, /var/run leads to /run; but in each image to a place of its own."""
+        if not os.path.exists(name):
+            sh(f"""mkdir -p {name}/bin {name}/var {name}/run-{name} {name}/work {name}/home/me; cd {name}
+                cp /run/busybox bin/; for a in {" ".join(APPLETS)}; do ln -s busybox bin/$a; done; cp bin/busybox pause
+                ln -s /run-{name} var/run; for f in secret other open run-{name}/token home/me/key; do echo $f >$f; done
+                """)
+        return os.path.abspath(name)
+
+    def cgroup(self, pod, identity, driver):
+        uid = pod["metadata"]["uid"]
+        if driver == "cgroupfs":
+            return f"/kubepods/burstable/pod{uid}/{identity}"
+        return f"/kubepods.slice/kubepods-pod{uid.replace('-', '_')}.slice/cri-containerd-{identity}.scope"
+
+    def start(self, pod, command, name="main", driver="cgroupfs", image="image", folder="/work", mounts=()):
+        """Returns runc's process. Its `identity` is the container's."""
+        identity, config = uuid.uuid4().hex * 2, json.loads(self.template)
+        message = os.path.abspath(f"pods/{pod['metadata']['uid']}/containers/{name}/1")
+        sh(f"mkdir -p {identity} {os.path.dirname(message)}; touch {message}")
+        config["root"] = {"path": self.image(image)}
+        config["process"] |= {"terminal": False, "args": command, "cwd": folder, "env": ["PATH=/bin", "HOME=/home/me"]}
+        del config["process"]["rlimits"]
+        config["linux"]["cgroupsPath"] = self.cgroup(pod, identity, driver)
+        for source, destination in [(message, "/dev/termination-log"), *mounts]:
+            config["mounts"].append({"source": source, "destination": destination, "options": ["bind"]})
+        json.dump(config, open(f"{identity}/config.json", "w"))
+        self.containers.append(identity)
+        words = ["runc", "run", "-b", identity, identity]
+        process = subprocess.Popen(words, **CAPTURED)
+        process.identity = identity
+        return process
+
+    def run(self, *arguments, **options):
+        return self.start(*arguments, **options).communicate(timeout=200)[0]
+
+    def keep_running(self, pod, **options):
+        process = self.start(pod, ["sh", "-c", "echo up; exec sleep 9999"], **options)
+        assert process.stdout.readline() == "up\n"
+        return process.identity
+
+    def exec(self, identity, *command):
+        return subprocess.run(["runc", "exec", identity, *command], **CAPTURED).stdout

@@ -1,0 +1,185 @@
+"""The pod gate and the binding of pods, in the guest: the real kernel and runc, and a mock API server."""
+
+import glob
+import json
+import os
+import signal
+import subprocess
+
+import tap
+from apiserver import eventually
+from node import CAPTURED, Node, sh, status
+from peer import agbpf
+
+OPEN = {"read": "allow", "write": "allow", "exec": "allow"}
+CODER = {"app": "coder"}
+DENIED = "Permission denied"
+
+
+def forbid(node, name, *paths, rules=(), defaults=OPEN):
+    rules = [{"name": name, "action": "deny", "read": list(paths)}, *rules]
+    node.api.put_policy(name, selector={"namespaces": ["agents"], "matchLabels": CODER}, defaults=defaults, rules=rules)
+
+
+def is_at_gate(process):
+    """The container's first process is still the runtime's, and the gate has an entry for its cgroup."""
+    for cgroup in glob.glob("/sys/fs/cgroup/kubepods/*/*/" + process.identity):
+        key = os.stat(cgroup).st_ino.to_bytes(8, "little").hex(" ")
+        if sh(f"bpftool map lookup pinned /sys/fs/bpf/agbpf/map_arrivals key hex {key} >/dev/null && echo y || :"):
+            assert open(f"/proc/{int(open(cgroup + '/cgroup.procs').read())}/comm").read().startswith("runc")
+            return True
+
+
+def test_R12_the_first_act_is_refused_under_both_drivers_and_others_are_untouched():
+    with Node() as node:
+        forbid(node, "secrets", "/secret")
+        for driver in "cgroupfs", "systemd":
+            pod = node.api.put_pod(driver, CODER)
+            for name in "init", "main", "main":
+                assert DENIED in node.run(pod, ["cat", "/secret"], name=name, driver=driver)
+        assert DENIED in node.exec(node.keep_running(pod, driver=driver), "cat", "/secret")
+        for other in node.api.put_pod("plain"), node.api.put_pod("elsewhere", CODER, namespace="other"):
+            assert node.run(other, ["cat", "/secret"]) == "secret\n"
+        refusals = [
+            (each["node"], each["namespace"], each["pod"], each["container"])
+            for each in node.records(target="/secret", rule="secrets")
+        ]
+        assert refusals == [("node-1", "agents", "cgroupfs", name) for name in ("init", "main", "main")] + [
+            ("node-1", "agents", "systemd", name) for name in ("init", "main", "main", "main")
+        ], refusals
+        assert not node.records(pod="plain") and not node.records(event="unguarded")
+        assert subprocess.run(["agbpf", "detach", "agents.systemd"], capture_output=True).returncode == 2
+        node.api.delete("pods", pod["metadata"])
+        sh(f"runc delete -f {node.containers[-3]}; rmdir /sys/fs/cgroup/kubepods.slice/kubepods-pod*")
+        eventually(lambda: list(node.agents()) == ["agents.cgroupfs"])
+
+
+def test_a_policy_means_what_it_does_in_each_container():
+    with Node() as node:
+        allowed = {"name": "work", "action": "allow", "write": "./", "exec": ["sh", "cat", "sleep", "touch", "rm"]}
+        links = {"name": "links", "action": "allow", "write": "/var"}
+        forbid(node, "tokens", "/var/run/token", "~/key", rules=[allowed, links], defaults={"read": "allow"})
+        pod = node.api.put_pod("pair", CODER, ("main", "side"))
+        assert "applet not found" in node.run(pod, ["/pause"], name="sandbox", folder="/")
+        main = node.keep_running(pod)
+        assert node.exec(main, "sh", "-c", "touch /work/made && rm /var/run") == ""
+        side = node.keep_running(pod, name="side", image="second", folder="/")
+        assert DENIED in node.exec(main, "cat", "/run-image/token")
+        assert DENIED in node.exec(side, "cat", "/var/run/token")
+        assert DENIED in node.exec(main, "cat", "/home/me/key")
+        assert DENIED in node.exec(side, "touch", "/made")
+        assert "uid=" not in node.exec(side, "id")
+        assert eventually(lambda: [each for each in node.api.said("NoWorkspace") if "side" in each["message"]])
+
+
+def test_several_policies_all_hold_through_edits_and_restarts():
+    with Node() as node:
+        marks = [
+            {"name": "taint", "action": "allow", "read": "/open", "mark": "seen"},
+            {"name": "after", "action": "deny", "exec": "ls", "when": {"marked": "seen"}},
+        ]
+        forbid(node, "a", "/secret")
+        forbid(node, "b", "/other", rules=marks)
+        pod = node.api.put_pod("both", CODER)
+        main = node.keep_running(pod)
+        assert node.exec(main, "cat", "/secret", "/other", "/open").count(DENIED) == 2
+        node.stop_daemon(signal.SIGKILL)
+        node.start_daemon()
+        assert node.exec(main, "cat", "/secret", "/other").count(DENIED) == 2
+        assert sorted(node.agents()) == ["agents.both", "agents.both@2"]
+        node.api.delete("policies", {"name": "a"})
+        eventually(lambda: len(node.agents()) == 1)
+        assert node.exec(main, "cat", "/secret", "/other").count(DENIED) == 1
+        assert "bin" not in node.exec(main, "ls", "-1", "/").split()
+
+        for name in "cdef":
+            forbid(node, name, "/secret")
+        assert "over the limit of 4" in eventually(lambda: node.api.said("NotBound"))[0]["message"]
+        assert "not permitted" in node.run(pod, ["cat", "/open"], name="debug")
+        assert node.exec(main, "cat", "/secret", "/other").count(DENIED) == 2
+        pod["metadata"]["labels"] = {}
+        node.api.change("pods", "MODIFIED", pod)
+        eventually(lambda: not node.agents())
+        assert node.exec(main, "cat", "/secret") == "secret\n"
+
+
+def test_a_bad_policy_or_no_api_server_leaves_the_last_good_one():
+    with Node() as node:
+        forbid(node, "secrets", "/secret")
+        pod = node.api.put_pod("first", CODER)
+        assert DENIED in node.run(pod, ["cat", "/secret"])
+        forbid(node, "secrets", "secret")
+        (event,) = eventually(lambda: node.api.said("PolicyRefused"))
+        assert "generation 1 stays in force" in event["message"] and "./secret" in event["message"], event
+        node.stop_daemon()
+        node.start_daemon()
+        assert DENIED in node.run(node.api.put_pod("second", CODER), ["cat", "/secret"])
+
+        node.api.refuse = lambda query: 503
+        node.stop_daemon()
+        node.start_daemon()
+        assert DENIED in node.run(pod, ["cat", "/var/run/token", "/secret"], image="second")
+        assert "cannot follow" in status()["problem"]
+        stranger = node.api.put_pod("stranger", CODER)
+        assert node.run(stranger, ["cat", "/secret"]) == "secret\n"
+        assert node.records(event="unguarded", reason="unknown-pod", pod_uid=stranger["metadata"]["uid"])
+
+
+def test_with_no_daemon_bound_pods_stay_so_and_new_ones_run_on_the_record():
+    with Node() as node:
+        forbid(node, "secrets", "/secret")
+        bound, half = node.api.put_pod("bound", CODER), node.api.put_pod("half", CODER)
+        assert DENIED in node.run(bound, ["cat", "/secret"])
+        assert DENIED in node.run(half, ["cat", "/secret"], name="init")
+
+        # A pod that waits when the daemon dies is not left stuck.
+        node.daemon.send_signal(signal.SIGSTOP)
+        new = node.api.put_pod("new", CODER)
+        waiting = node.start(new, ["sh", "-c", "cat /secret; exec sleep 9999"])
+        eventually(lambda: is_at_gate(waiting))
+        node.stop_daemon(signal.SIGKILL)
+        assert waiting.stdout.readline() == "secret\n"
+        assert DENIED in node.run(bound, ["cat", "/secret"])
+        late = node.start(half, ["cat", "/secret"])
+        eventually(lambda: is_at_gate(late))
+
+        node.start_daemon()
+        assert DENIED in late.communicate(timeout=100)[0]
+        (record,) = eventually(lambda: node.records(event="unguarded"))
+        assert (record["pod"], record["container"], record["reason"]) == ("new", "main", "no-daemon")
+        eventually(lambda: "agents.new" in node.agents())
+        assert DENIED in node.exec(waiting.identity, "cat", "/secret")
+
+
+def test_wait_ends_only_once_the_pod_is_guarded():
+    with Node() as node:
+        node.stop_daemon()
+        pod = node.api.put_pod("careful", CODER)
+        shared = [("/usr/lib", "/usr/lib"), ("/lib", "/lib"), ("/lib64", "/lib64")]
+        program = (os.environ["SUITE"] + "/agbpf", "/usr/bin/agbpf")
+        waiting = node.start(pod, ["/usr/bin/agbpf", "wait"], name="wait", mounts=[*shared, program])
+        assert "no agbpf daemon" in waiting.stdout.readline()
+        node.start_daemon()
+        assert "no ToolPolicy selects" in waiting.stdout.readline()
+        forbid(node, "secrets", "/secret", defaults={"read": "allow"})
+        assert waiting.communicate(timeout=100)[0].endswith("This pod is guarded.\n") and waiting.returncode == 0
+        assert "is guarded" in node.run(pod, ["/usr/bin/agbpf", "wait"], name="wait", mounts=[*shared, program])
+        assert subprocess.run(["agbpf", "wait", "--timeout", "1s"], capture_output=True).returncode == 1
+
+
+def test_a_running_pod_is_bound_when_it_is_selected_and_can_ask():
+    with Node() as node:
+        pod = node.api.put_pod("early", CODER)
+        eventually(lambda: os.path.exists("/var/lib/agbpf/cluster.json"))
+        main = node.keep_running(pod)
+        forbid(node, "secrets", "~/key", rules=[{"name": "who", "action": "ask", "exec": "id"}])
+        eventually(node.agents)
+        assert DENIED in node.exec(main, "cat", "/home/me/key")
+        asking = subprocess.Popen(["runc", "exec", main, "sh", "-c", "id; :"], **CAPTURED)
+        call = json.loads(eventually(lambda: agbpf("approvals", "--json")))
+        assert (call["node"], call["pod"], call["container"]) == ("node-1", "early", "main")
+        agbpf("approve", str(call["id"]))
+        assert "uid=0" in asking.communicate(timeout=100)[0]
+
+
+tap.run(globals())

@@ -1,0 +1,190 @@
+"""The children that talk to the Kubernetes API server, against a mock. They need no kernel."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+
+import tap
+from apiserver import ApiServer, certify, eventually
+
+
+@contextlib.contextmanager
+def following(api, verb="pods-helper"):
+    """Gives a function that returns the child's next message with a certain member."""
+    ours, theirs = socket.socketpair()
+    ours.settimeout(60)
+    child = subprocess.Popen(["sh", "-c", 'exec agbpf "$0" 3<&0', verb], stdin=theirs, env=api.environment)
+    lines = ours.makefile()
+
+    def hear(member):
+        while True:
+            message = json.loads(lines.readline())
+            ours.send(b"{}\n")
+            hear.all.append(message)
+            if member in message:
+                return message[member]
+
+    hear.all, hear.pid = [], child.pid
+    try:
+        yield hear
+    finally:
+        child.kill()
+        child.wait()
+
+
+def names(items):
+    return sorted(pod["name"] for pod in items.values())
+
+
+def lists(api):
+    return [query for query in api.requests if "limit" in query and "continue" not in query]
+
+
+def watches(api):
+    return [query for query in api.requests if "watch" in query]
+
+
+def test_a_list_is_read_in_pages_for_this_node_and_without_root():
+    api = ApiServer()
+    for number in range(250):
+        api.put_pod(f"pod-{number}")
+    with following(api) as hear:
+        assert len(hear("items")) == 250
+        assert ["continue" in query for query in api.requests[:3]] == [False, True, True]
+        assert api.requests[0]["fieldSelector"].startswith("spec.nodeName=node-1,")
+        status = open(f"/proc/{hear.pid}/status").read()
+        assert "Uid:\t0" not in status and "CapEff:\t0000000000000000" in status
+
+
+def test_a_list_that_fails_halfway_is_never_told():
+    api = ApiServer()
+    for number in range(150):
+        api.put_pod(f"pod-{number}")
+    faults = [410, 500]
+    api.refuse = lambda query: faults.pop() if "continue" in query and faults else 0
+    with following(api) as hear:
+        assert len(hear("items")) == 150 and len(lists(api)) == 3
+        assert "status 500: as arranged" in hear.all[0]["problem"]
+
+
+def test_changes_follow_and_a_watch_resumes_from_its_bookmark():
+    api = ApiServer()
+    first = api.put_pod("first")
+    with following(api) as hear:
+        assert names(hear("items")) == ["first"]
+        api.put_pod("second")
+        assert names(hear("items")) == ["first", "second"]
+        api.delete("pods", first["metadata"])
+        assert names(hear("items")) == ["second"]
+        api.change("pods", "BOOKMARK", {"metadata": {}})
+        eventually(lambda: api.sent == 4)
+        api.end_watches()
+        eventually(lambda: len(watches(api)) == 2)
+        assert watches(api)[1]["resourceVersion"] == "4"
+        assert len(lists(api)) == 1 and watches(api)[0]["allowWatchBookmarks"] == "true"
+
+
+def test_410_gone_in_a_watch_or_for_it_leads_to_a_new_list():
+    api = ApiServer()
+    with following(api) as hear:
+        assert hear("items") == {}
+        eventually(lambda: watches(api))
+        api.end_watches()
+        api.oldest = 1
+        api.put_pod("unseen")
+        assert names(hear("items")) == ["unseen"] and len(lists(api)) == 2
+        faults = [410]
+        api.refuse = lambda query: faults.pop() if "watch" in query and faults else 0
+        eventually(lambda: api.end_watches() or len(lists(api)) == 3)
+        assert not [message for message in hear.all if "problem" in message]
+
+
+def test_a_damaged_change_is_reported_and_leads_to_a_new_list():
+    api = ApiServer()
+    api.put_pod("first")
+    with following(api) as hear:
+        hear("items")
+        api.history.append(("pods", None, '{"type": "DELETED", "object": {"metad'))
+        assert "damaged" in hear("problem")
+        assert names(hear("items")) == ["first"] and len(lists(api)) == 2
+
+
+def test_a_new_token_is_taken_up():
+    api = ApiServer()
+    with following(api) as hear:
+        hear("items")
+        eventually(lambda: watches(api))
+        api.token = "second"
+        api.end_watches()
+        assert "status 401" in hear("problem")
+        api.rotate_token("second")
+        api.put_pod("after")
+        eventually(lambda: hear("items"))
+
+
+def test_a_failing_server_is_asked_ever_less_often():
+    api = ApiServer()
+    api.refuse = lambda query: 503 if len(api.requests) <= 4 else 0
+    with following(api) as hear:
+        assert hear("items") == {}
+        times = [query["time"] for query in api.requests[:5]]
+        assert all(times[i + 1] - times[i] >= 0.375 * 2**i for i in range(4))
+
+
+def test_a_server_with_another_certificate_gets_no_token():
+    api = ApiServer()
+    certify("other.key", "account/ca.crt")
+    with following(api) as hear:
+        assert "certificate" in hear("problem") and not api.requests
+
+
+def test_only_a_static_pod_is_known_by_another_uid():
+    api = ApiServer()
+    victim = api.put_pod("victim")["metadata"]["uid"]
+    api.put_pod("forger", annotations={"kubernetes.io/config.mirror": victim})
+    api.put_pod("static", annotations={"kubernetes.io/config.mirror": "a" * 32})
+    api.put_pod("daemon", {"app.kubernetes.io/name": "agbpf"}, namespace="agbpf")
+    api.put_pod("pretender", {"app.kubernetes.io/name": "agbpf"})
+    with following(api) as hear:
+        items = hear("items")
+        assert items[victim]["name"] == "victim" and items["a" * 32]["name"] == "static" and len(items) == 5
+        assert [pod["name"] for pod in items.values() if pod["ours"]] == ["daemon"]
+
+
+def test_a_policy_is_checked_and_can_name_nothing_on_the_node():
+    api = ApiServer()
+    open("local.yaml", "w").write("{apiVersion: agbpf.dev/v1, kind: ToolPolicy, spec: {}}")
+    bad = {
+        "only builtin": {"extends": os.path.abspath("local.yaml")},
+        'did you mean "rules"': {"rulez": []},
+        "test failed": {"tests": [{"read": "/etc", "expect": "allow"}]},
+        "name a host's files": {"servers": {"s": {"command": ["/bin/sh"], "policy": "builtin:base"}}},
+        '"limits" are not': {"limits": {"pids": 5}},
+        "is not a pattern": {"selector": {"namespaces": ["agents-*"]}},
+    }
+    for number, spec in enumerate(bad.values()):
+        api.put_policy(f"bad-{number}", **spec)
+    with following(api, "policies-helper") as hear:
+        items = hear("items")
+        for number, words in enumerate(bad):
+            assert words in items[f"bad-{number}"]["error"] and "text" not in items[f"bad-{number}"], items
+        api.put_policy("good", extends="builtin:coding-agent", selector={"namespaces": "agents"})
+        assert hear("items")["good"]["selector"]["namespaces"] == ["agents"]
+        assert hear.all[-2] == {"busy": True}
+
+
+def test_all_nodes_make_one_event_of_one_problem():
+    api = ApiServer()
+    event = {"involvedObject": {"kind": "ToolPolicy", "name": "p"}, "reason": "PolicyRefused", "message": 'a "b"\n'}
+    faults = [503]
+    api.refuse = lambda query: faults.pop() if faults else 0
+    for node in "one", "two":
+        environment = api.environment | {"AGBPF_NODE": node}
+        subprocess.run(["agbpf", "event-helper"], input=json.dumps(event).encode(), env=environment, check=True)
+    (((path, _), posted),) = api.events.items()
+    assert path == "/api/v1/namespaces/default/events" and posted["message"] == event["message"]
+
+
+tap.run(globals())
