@@ -1,7 +1,8 @@
 # make        build build/agbpf
 # make run    guard a demonstration, or CMD='…'
 # make test   unit tests, and guest tests on each of KERNELS
-# make lint, make stress, make test-agents, make fuzz, make bench, make clean
+# make install, make deb, make image
+# make lint, make stress, make test-agents, make test-kubernetes, make fuzz, make bench, make clean
 
 VERSION := 0.1.0
 KERNELS ?= 6.1 6.12
@@ -69,5 +70,6 @@ run:
 clean:
 	rm -rf build
 
+include deploy/install.mk
 -include selftests/selftests.mk
--include $(shell find build -name '*.d' 2>/dev/null)
+-include $(shell find build -type f -name '*.d' 2>/dev/null)

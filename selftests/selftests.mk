@@ -12,7 +12,7 @@ BENCH_SOURCES := $(filter-out %/tool.c,$(wildcard selftests/bench/*.c))
 GUEST_PROGRAMS := build/agbpf $(addprefix build/selftests/bin/,kernel probe probe-static visit-musl)
 FUZZERS := $(patsubst selftests/fuzz/%.c,build/selftests/fuzz/%,$(wildcard selftests/fuzz/*.c))
 
-.PHONY: test stress test-agents fuzz bench bench-native lint format test-programs
+.PHONY: test stress test-agents test-kubernetes fuzz bench bench-native lint format test-programs
 
 build/sanitized/%.o: %.c | check-packages
 	@mkdir -p $(@D); echo "  SAN   $<"
@@ -68,11 +68,21 @@ fuzz:
 TESTDATA ?= ../shared/testdata
 test: export TESTDATA := $(abspath $(TESTDATA))
 test: export DEAL := $(DEAL)
-test stress test-agents: export ONLY := $(ONLY)
+test stress test-agents test-kubernetes: export ONLY := $(ONLY)
 test stress test-agents:
 	$(Q)tools/deps install build guest test $(if $(filter test-agents,$@),agents)
 	$(Q)$(MAKE) test-programs
+	$(Q)$(if $(filter test,$@),$(MAKE) deb && $(MAKE) check-arm64)
 	$(Q)selftests/run $@ $(KERNELS)
+
+build/selftests/bin/pause: build/selftests/e2e/pause.o | build/selftests/bin
+	$(Q)$(CC) -s -static $^ -o $@
+
+test-kubernetes:
+	$(Q)tools/deps install build guest test kubernetes
+	$(Q)$(MAKE) image
+	$(Q)$(MAKE) $(GUEST_PROGRAMS) build/selftests/bin/pause
+	$(Q)selftests/run $@ $(lastword $(KERNELS))
 
 bench bench-native: export ONLY := $(ONLY)
 bench bench-native:
@@ -81,7 +91,7 @@ bench bench-native:
 	$(Q)selftests/bench/run $@ $(KERNELS)
 
 C_FILES := $(wildcard bpf/*.[ch] include/*/*.h vmlinux/*.h user/*/*.[ch] selftests/*.[ch] selftests/*/*.[ch])
-SCRIPTS = $(shell grep -rlE '^\#!.*sh$$|^\# shellcheck shell' .ci tools selftests)
+SCRIPTS = $(shell grep -rlE '^\#!.*sh$$|^\# shellcheck shell' .ci deploy tools selftests)
 
 format:
 	$(Q)clang-format-19 -i $(C_FILES)
