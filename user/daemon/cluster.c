@@ -106,6 +106,7 @@ int cluster_start(struct daemon *daemon, struct error *error)
 static void keep_watching(struct daemon *daemon, struct collection *collection, const char *name,
                           const char *verb)
 {
+    const bool has_died = collection->service.restart_ns;
     int ends[2];
 
     if (!service_is_due(&collection->service) ||
@@ -119,8 +120,8 @@ static void keep_watching(struct daemon *daemon, struct collection *collection, 
     if (!client)
         return;
     client->collection = collection;
-    /* One that was there before has died. */
-    if (collection->heard) {
+    if (has_died) {
+        collection->heard = true;
         collection->busy = false;
         error_format(&collection->service.problem, 0,
                      "%s was cut short; are they over the limit of 32 MiB?", name);

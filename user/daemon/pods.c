@@ -159,7 +159,8 @@ static bool settle_arrival(struct daemon *daemon, u64 id)
     } else if (state >= POD_SELECTED || !pod) {
         return false;
     } else if (state == POD_UNKNOWN) {
-        if (boot_ns() < arrival.since_ns + STRANGER_NS || (pod->item && cluster->policy_watch.busy))
+        if (boot_ns() < arrival.since_ns + STRANGER_NS ||
+            (pod->item && !cluster->policy_watch.service.failing))
             return true;
         if (!stack_tier(daemon, pod->cgroup, 0))
             record_unguarded(daemon, uid, &arrival, "unknown-pod");
