@@ -14,6 +14,7 @@ from peer import agbpf
 OPEN = {"read": "allow", "write": "allow", "exec": "allow"}
 CODER = {"app": "coder"}
 DENIED = "Permission denied"
+RELEASES = glob.glob(os.path.abspath("selftests/fixtures/*/node"))
 
 
 def forbid(node, name, *paths, rules=(), defaults=OPEN):
@@ -175,11 +176,23 @@ def test_a_running_pod_is_bound_when_it_is_selected_and_can_ask():
         forbid(node, "secrets", "~/key", rules=[{"name": "who", "action": "ask", "exec": "id"}])
         eventually(node.agents)
         assert DENIED in node.exec(main, "cat", "/home/me/key")
-        asking = subprocess.Popen(["runc", "exec", main, "sh", "-c", "id; :"], **CAPTURED)
+        asking = subprocess.Popen(["runc", "exec", main, "sh", "-c", "/bin/id; :"], **CAPTURED)
         call = json.loads(eventually(lambda: agbpf("approvals", "--json")))
         assert (call["node"], call["pod"], call["container"]) == ("node-1", "early", "main")
         agbpf("approve", str(call["id"]))
         assert "uid=0" in asking.communicate(timeout=100)[0]
+
+
+def test_the_state_of_every_releases_node_is_taken_up():
+    with Node() as node:
+        node.api.refuse = lambda query: 503
+        for state in RELEASES:
+            node.stop_daemon()
+            sh(f"cp -r {state}/. /var/lib/agbpf")
+            node.start_daemon()
+            pod = {"metadata": {"uid": "0b1e7c52-6f0a-4c59-9d3e-2a7f5c8e4d10"}}
+            assert node.run(pod, ["cat", "/secret", "/other", "/open"]).count(DENIED) == 2
+        assert RELEASES
 
 
 tap.run(globals())

@@ -227,8 +227,8 @@ TEST(R14_what_a_later_release_left_is_refused_untouched, 0)
     expect_refused_untouched("from a later release");
     control->abi_version--;
     (void)munmap(control, sizeof(*control));
-    make_file(format("%s/agents/later.json", place(PLACE_STATE)), "{\"version\":2}");
-    expect_refused_untouched("format version is 2");
+    make_file(format("%s/agents/later.json", place(PLACE_STATE)), "{\"version\":99}");
+    expect_refused_untouched("format version is 99");
     assert_return_code(unlink(format("%s/agents/later.json", place(PLACE_STATE))), errno);
     daemon_start();
     assert_int_equal(shell("agbpf daemon 2>&1 | grep -q 'another agbpf daemon'"), 0);

@@ -19,7 +19,7 @@ static const char *read_word(struct context *context, const struct node *node, c
 {
     const char *text = read_text(context, node, what) ?: "";
 
-    if (text[strspn(text, characters)])
+    if (node && text[strspn(text, characters)])
         report(context, node->at, "\"%s\" cannot be %s in Kubernetes, and is not a pattern", text,
                what);
     return text;
