@@ -1,0 +1,17 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: agbpf, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: agbpf}
+rules:
+  - {apiGroups: [agbpf.dev], resources: [toolpolicies], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: agbpf}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: agbpf}
+subjects: [{kind: ServiceAccount, name: agbpf, namespace: {{ .Release.Namespace | quote }}}]

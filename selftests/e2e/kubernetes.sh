@@ -1,0 +1,162 @@
+# shellcheck shell=bash
+# The chart, the image and the plugin on a real cluster. The tests build on one another.
+# shellcheck disable=SC2016 # the pods' shells expand these
+
+. selftests/e2e/library.sh
+. selftests/e2e/cluster.sh
+
+PATH=$PATH:$REPOSITORY/deploy
+PODS=/api/v1/namespaces/default/pods POLICIES=/apis/agbpf.dev/v1/toolpolicies
+
+before_all() { start_cluster; }
+
+# pod NAME APP COMMAND [MORE-SPEC]
+pod() {
+    create $PODS "{apiVersion: v1, kind: Pod, metadata: {name: $1, labels: {app: $2}}, spec: {restartPolicy: Never, ${4:-}
+        terminationGracePeriodSeconds: 0, containers: [{name: main, image: 'localhost/busybox:1', workingDir: /work, command: $3}]}}"
+}
+
+# put_policy NAME FILE...: the very document that would be on disk.
+put_policy() {
+    api "$POLICIES/$1?fieldManager=test" -X PATCH -H 'Content-Type: application/apply-patch+yaml' --data-binary "
+apiVersion: agbpf.dev/v1
+kind: ToolPolicy
+metadata: {name: $1}
+spec:
+  selector: {namespaces: [default], matchLabels: {app: coder}}
+  extends: [builtin:coding-agent]
+  rules:
+    - {name: everything, action: allow, read: /}
+    - {name: keys, action: deny, read: [$2]}
+    - {name: who, action: ask, exec: id}" >/dev/null
+}
+
+has_ended() { api "$PODS/$1" | jq -e '.status.phase | . == "Failed" or . == "Succeeded"'; }
+has_said() { api "$PODS/$1/log" | grep -F -- "$2"; }
+# Sets $output to what it said.
+await_end() { patiently has_ended "$1" && output=$(api "$PODS/$1/log"); }
+records() { agbpf log show --json | jq -ce "select($1)"; }
+ready_daemon() {
+    api '/api/v1/namespaces/agbpf/pods?labelSelector=app.kubernetes.io/component=daemon' |
+        jq -er '.items[] | select(.status.containerStatuses[0].ready) | .metadata.name'
+}
+has_replaced() { ready_daemon | grep -v "$1"; }
+
+test_the_chart_installs() {
+    create /api/v1/namespaces "$(<"$REPOSITORY/deploy/namespace.yaml")"
+    helm install agbpf "$REPOSITORY/deploy/chart" -n agbpf --set "apiServer.host=$ADDRESS,apiServer.port=6443"
+    patiently ready_daemon
+    put_policy coders /secret
+    exits 0 kubectl exec -n agbpf "$(ready_daemon)" -- agbpf status --json
+    holds '.[0].enforcing'
+    patiently sh -c 'agbpf status --json | jq -e ".problem == null"'
+}
+
+test_R12_a_first_act_is_refused_in_10_starts_of_10() {
+    for number in {1..10}; do
+        pod "first-$number" coder '[cat, /secret]'
+        await_end "first-$number"
+        said 'Permission denied'
+        never_said made-up
+    done
+    output=$(records '.rule == "keys"')
+    holds 'map([.node, .namespace, .pod, .container, .target]) == [range(1; 11) | ["guest", "default", "first-\(.)", "main", "/secret"]]'
+}
+
+test_a_pod_that_no_policy_selects_is_untouched() {
+    pod plain other '[cat, /secret]'
+    await_end plain
+    said made-up-key
+    ! records '.pod == "plain"' || false
+}
+
+test_init_containers_wait_and_exec_are_covered() {
+    pod long coder '[sh, -c, "while :; do cat /secret /other 2>&1; sleep 1; done"]' "initContainers: [
+        {name: wait, image: 'localhost/agbpf:$(agbpf --version | cut -d' ' -f2)', args: [wait]},
+        {name: early, image: 'localhost/busybox:1', command: [sh, -c, '! cat /secret']}],"
+    patiently has_said long made-up-text
+    records '.pod == "long" and .container == "early" and .rule == "keys"'
+    exits 1 kubectl exec long -c main -- cat /secret
+    said 'Permission denied'
+}
+
+test_a_held_command_is_approved_through_the_plugin_under_rbac() {
+    local role
+    for role in audit approve; do
+        create /apis/rbac.authorization.k8s.io/v1/namespaces/agbpf/rolebindings "{metadata: {name: $role},
+            roleRef: {kind: Role, name: agbpf-$role}, subjects: [{kind: User, name: $role-user}]}"
+    done
+    api "$POLICIES/coders" -X PATCH -H 'Content-Type: application/merge-patch+json' -d '{"spec": {"approval": {"timeout": "15m"}}}' >/dev/null
+    patiently sh -c 'agbpf log show --json | grep -F 900s'
+    kubectl exec long -c main -- sh -c '/bin/id; :' >answered 2>&1 &
+    patiently is_waiting
+    exits 0 kubectl agbpf approvals --as audit-user
+    said "guest/$id  default.long"
+    exits 125 kubectl agbpf approvals --as nobody
+    exits 1 kubectl agbpf approve "guest/$id" --as audit-user
+    said 'needs the role agbpf-approve'
+    exits 1 kubectl exec -n agbpf --as approve-user "$(ready_daemon)" -- agbpf unload
+    said 'may run only'
+    exits 1 kubectl exec -n agbpf --as approve-user "$(ready_daemon)" -- agbpf approve '--reason=admin: ' "$id"
+    said 'must start with'
+    exits 0 kubectl agbpf approve "guest/$id" --as approve-user --reason 'as agreed'
+    wait $!
+    grep -q uid=0 answered
+    records '.type == "approval" and .comment == "approve-user: as agreed" and .container == "main"'
+
+    kubectl agbpf tail --json --verdict deny --as audit-user >tailed &
+    patiently grep -q '"pod":"long"' tailed
+    kill $!
+}
+
+test_an_edit_takes_effect_and_a_bad_one_is_an_event() {
+    put_policy coders '/secret, /other'
+    patiently has_said long "'/other': Permission denied"
+    put_policy coders secret
+    has_event() { api /api/v1/namespaces/default/events?fieldSelector=involvedObject.name=coders | grep -F 'stays in force'; }
+    patiently has_event
+}
+
+test_case_16_a_read_that_loops_through_a_restart_never_succeeds() {
+    local old
+    pod loop coder '[sh, -c, "echo looping; until read -r key </secret; do sleep 0.05; done 2>/dev/null; echo $key"]'
+    patiently has_said loop looping
+    old=$(ready_daemon)
+    kubectl rollout restart -n agbpf daemonset/agbpf
+    patiently has_replaced "$old"
+    output=$(api "$PODS/loop/log")
+    [ "$output" = looping ]
+    api "$PODS/loop" -X DELETE >/dev/null
+    records '.event == "outage" and .enforced'
+    # The refusals that the kernel made with no daemon are in the log too.
+    output=$(agbpf log show --json)
+    holds '(map(select(.event == "stopped"))[-1].time) as $from | (map(select(.event == "started"))[-1].time) as $to |
+        any(.pod == "loop" and .rule == "keys" and .time > $from and .time < $to) and all(.type != "gap")'
+    exits 0 kubectl exec -n agbpf "$(ready_daemon)" -- agbpf log verify --key /var/log/agbpf/log.pub
+}
+
+test_enforcement_goes_on_with_the_api_server_gone() {
+    local since
+    kill -KILL "$(<$CLUSTER/apiserver.pid)"
+    patiently sh -c 'agbpf status | grep "cannot follow"'
+    since=$(agbpf log head --json | jq .seq)
+    patiently records ".seq > $since and .pod == \"long\" and .rule == \"keys\""
+    start_api_server
+    patiently sh -c '! agbpf status | grep "cannot follow"'
+    patiently has_said long made-up-text
+    ! has_said long made-up-key || false
+}
+
+test_R15_only_an_uninstall_leaves_nothing_in_force() {
+    helm uninstall agbpf -n agbpf --timeout 15m
+    patiently has_said long made-up-key
+    patiently test ! -e /sys/fs/bpf/agbpf
+    exits 0 agbpf log verify --key /var/log/agbpf/log.pub
+    [ -z "$(ls /var/lib/agbpf/agents)" ]
+}
+
+test_the_plain_manifest_is_what_the_chart_makes_and_is_accepted() {
+    make -s -C "$REPOSITORY" manifest "MANIFEST=$PWD/made.yaml"
+    diff made.yaml "$REPOSITORY/deploy/agbpf.yaml"
+    kubectl apply --dry-run=server -f made.yaml
+}
