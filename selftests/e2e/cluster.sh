@@ -14,7 +14,7 @@ patiently() {
     until "$@" >/dev/null 2>&1; do
         [ $SECONDS -lt $deadline ] || { echo "never came true: $*" >&2 && return 1; }
         ! grep -s '"command failed"' $CLUSTER/kube*.log >&2 || return 1
-        sleep 3
+        sleep 10
     done
 }
 

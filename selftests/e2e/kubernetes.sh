@@ -35,7 +35,7 @@ has_ended() { api "$PODS/$1" | jq -e '.status.phase | . == "Failed" or . == "Suc
 has_said() { api "$PODS/$1/log" | grep -F -- "$2"; }
 # Sets $output to what it said.
 await_end() { patiently has_ended "$1" && output=$(api "$PODS/$1/log"); }
-records() { agbpf log show --json | jq -ce "select($1)"; }
+records() { agbpf log show --json | jq -c "select($1)" | grep .; }
 ready_daemon() {
     api '/api/v1/namespaces/agbpf/pods?labelSelector=app.kubernetes.io/component=daemon' |
         jq -er '.items[] | select(.status.containerStatuses[0].ready) | .metadata.name'

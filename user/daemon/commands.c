@@ -99,7 +99,10 @@ static int do_attach(struct client *client, json_t *request, struct error *error
                     "this process is in another cgroup namespace than the daemon; attach from the "
                     "daemon's");
 
-    int r = check_not_pod(daemon, before ? agent : NULL, error) ?: check_terms(daemon, &terms, error) ?: obtain_policy(client, request, &policy, error);
+    int r =
+        check_not_pod(daemon, before ? agent : NULL, error) ?: check_terms(daemon, &terms, error);
+
+    r = r ?: obtain_policy(client, request, &policy, error);
     if (r < 0 || !policy || (r = admit_policy(request, &origins, error)) < 0)
         return r;
     (void)events_poll(daemon); /* and no more, so that a flood cannot delay a stricter policy */
