@@ -13,13 +13,13 @@ patiently() {
     local deadline=$((SECONDS + 900))
     until "$@" >/dev/null 2>&1; do
         [ $SECONDS -lt $deadline ] || { echo "never came true: $*" >&2 && return 1; }
-        ! grep -s '"command failed"' $CLUSTER/kube*.log >&2 || return 1
+        ! grep -sE '"command failed"|^F[0-9]{4} ' $CLUSTER/kube*.log >&2 || return 1
         sleep 10
     done
 }
 
 # The servers are told to do less, since under emulation their idling can take the whole CPU.
-serve() { GOGC=300 setsid "$@" >"$CLUSTER/$1.log" 2>&1 </dev/null & }
+serve() { GOGC=300 setsid "$@" >"$CLUSTER/$1.log" 2>&1 </dev/null & echo $! >"$CLUSTER/$1.pid"; }
 
 configure_cluster() {
     # One key is the authority, every server and the administrator.
@@ -81,7 +81,16 @@ start_api_server() {
         --service-account-{key-file=$CLUSTER/crt,signing-key-file=$CLUSTER/key,issuer=https://$ADDRESS:6443} \
         --disable-admission-plugins TaintNodesByCondition --service-cluster-ip-range 10.96.0.0/24 --watch-cache=false --enable-priority-and-fairness=false \
         --feature-gates SizeBasedListCostEstimate=false --endpoint-reconciler-type none
-    echo $! >$CLUSTER/apiserver.pid
+}
+
+# Its clients would keep it too busy to start in the time that it allows itself.
+restart_api_server() {
+    local clients
+    mapfile -t clients < <(cat $CLUSTER/kube{let,-scheduler,-controller-manager}.pid)
+    kill -STOP "${clients[@]}"
+    start_api_server
+    patiently api /readyz
+    kill -CONT "${clients[@]}"
 }
 
 start_cluster() (

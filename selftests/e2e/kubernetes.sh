@@ -137,11 +137,11 @@ test_case_16_a_read_that_loops_through_a_restart_never_succeeds() {
 
 test_enforcement_goes_on_with_the_api_server_gone() {
     local since
-    kill -KILL "$(<$CLUSTER/apiserver.pid)"
+    kill -KILL "$(<$CLUSTER/kube-apiserver.pid)"
     patiently sh -c 'agbpf status | grep "cannot follow"'
     since=$(agbpf log head --json | jq .seq)
     patiently records ".seq > $since and .pod == \"long\" and .rule == \"keys\""
-    start_api_server
+    restart_api_server
     patiently sh -c '! agbpf status | grep "cannot follow"'
     patiently has_said long made-up-text
     ! has_said long made-up-key || false
