@@ -13,8 +13,6 @@
 
 #include <agbpf/pods.h>
 
-#define UID_BYTES 36
-#define STATIC_UID_BYTES 32
 #define SLICE_BYTES 6 /* ".slice" */
 
 MAP(gate, ARRAY, 1, u32, struct gate, BPF_F_MMAPABLE);
@@ -51,7 +49,7 @@ VERIFIED_ONCE int names_pod(u32 level)
 
     if (end > SLICE_BYTES && string_is(name + end - SLICE_BYTES, ".slice"))
         end -= SLICE_BYTES;
-    return has_uid(name, end, UID_BYTES) || has_uid(name, end, STATIC_UID_BYTES);
+    return has_uid(name, end, POD_UID_BYTES) || has_uid(name, end, STATIC_UID_BYTES);
 }
 
 /* kubepods, or with the systemd driver [ROOT-]kubepods.slice. */

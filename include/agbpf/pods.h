@@ -11,6 +11,8 @@
 
 #define MAX_GATE_ENTRIES 16384 /* of pods, and of containers */
 #define POD_CGROUP_BYTES 128
+#define POD_UID_BYTES 36
+#define STATIC_UID_BYTES 32 /* a static pod's is a hash, with no dashes */
 
 /* The one entry of `gate`. */
 struct gate {

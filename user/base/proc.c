@@ -42,6 +42,16 @@ const char *status_field(const char *status, const char *key)
     return "";
 }
 
+const char *environ_value(struct buf *variables, const char *prefix)
+{
+    const char *text = buf_text(variables);
+
+    for (size_t at = 0; at < variables->size; at += strlen(text + at) + 1)
+        if (after_prefix(text + at, prefix))
+            return text + at + strlen(prefix);
+    return NULL;
+}
+
 u64 process_start_ticks(pid_t pid)
 {
     auto_buf struct buf stat = {};

@@ -8,6 +8,8 @@ int read_proc_file(pid_t pid, const char *name, struct buf *out);
 char *read_proc_link(pid_t pid, const char *name);
 /* What follows KEY, such as "Uid:", in the text of a status file; or "". */
 const char *status_field(const char *status, const char *key);
+/* Likewise for PREFIX, such as "HOME=", in an environ file; or NULL. */
+const char *environ_value(struct buf *variables, const char *prefix);
 /* In clock ticks since boot, or 0 if there is no such process. */
 u64 process_start_ticks(pid_t pid);
 /* Is PID still the process that started at this boot time? */

@@ -119,12 +119,9 @@ int environment_to_inspect(const struct options *options, struct environment *re
 
 static const char *find_variable(struct arena *arena, struct buf *variables, const char *prefix)
 {
-    const char *text = buf_text(variables);
+    const char *value = environ_value(variables, prefix);
 
-    for (size_t at = 0; at < variables->size; at += strlen(text + at) + 1)
-        if (after_prefix(text + at, prefix))
-            return copy(arena, text + at + strlen(prefix));
-    return NULL;
+    return value ? copy(arena, value) : NULL;
 }
 
 int environment_of(const struct options *options, pid_t pid, struct environment *ret,

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "kernel/keys.h"
 #include "kernel/pins.h"
+#include "kernel/probe.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -12,9 +13,6 @@
 #include <libgen.h>
 #include <linux/magic.h>
 #include <sched.h>
-#include <sys/vfs.h>
-
-#define STATIC_UID_BYTES 32
 
 /* A pod's spec cannot ask for the host's cgroup namespace, short of every privilege. And a bpf file
  * system that we mounted here would go with the pod, and enforcement with it. */
@@ -22,13 +20,12 @@ int gate_leave_container(struct error *error)
 {
     auto_close int namespace = open("/proc/1/ns/cgroup", O_RDONLY | O_CLOEXEC);
     auto_free char *pins = strdup(place(PLACE_PINS));
-    struct statfs filesystem;
 
     if (namespace < 0 || setns(namespace, CLONE_NEWCGROUP) < 0)
         return fail(error, negative_errno(),
                     "cannot join the host's cgroup namespace (%m); this needs root with "
                     "CAP_SYS_ADMIN and CAP_SYS_PTRACE, and hostPID");
-    if (!pins || statfs(dirname(pins), &filesystem) < 0 || (u32)filesystem.f_type != BPF_FS_MAGIC)
+    if (!pins || !is_mounted(dirname(pins), BPF_FS_MAGIC))
         return fail(
             error, -ENOTDIR,
             "%s is not on the node's bpf file system; there, run \"mount -t bpf bpf /sys/fs/bpf\"",

@@ -7,8 +7,6 @@
 
 #include <agbpf/pods.h>
 
-#define POD_UID_BYTES 36
-
 struct pod_gate {
     struct gate *state;
     int pods, arrivals, doorbell;

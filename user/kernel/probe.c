@@ -43,7 +43,7 @@ static int check_privilege(struct error *error)
     return 0;
 }
 
-static bool is_mounted(const char *path, unsigned long magic)
+bool is_mounted(const char *path, unsigned long magic)
 {
     struct statfs filesystem;
 

@@ -16,3 +16,5 @@ extern const struct requirement host_requirements[];
 int probe_host(struct error *error);
 /* Mounts it, if it is to be in the usual place. */
 int check_bpffs(struct error *error);
+/* Is PATH on a file system with this magic number? */
+bool is_mounted(const char *path, unsigned long magic);

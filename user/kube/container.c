@@ -38,15 +38,11 @@ static int read_envp(pid_t pid, u64 envp, struct buf *out)
     return -E2BIG;
 }
 
-static const char *variable(struct buf *variables, const char *prefix, const char *fallback)
+static const char *folder_in(struct buf *variables, const char *prefix, const char *fallback)
 {
-    const char *text = buf_text(variables);
+    const char *value = environ_value(variables, prefix);
 
-    for (size_t at = 0; at < variables->size; at += strlen(text + at) + 1)
-        if (after_prefix(text + at, prefix))
-            return text[at + strlen(prefix)] == '/' || !*fallback ? text + at + strlen(prefix)
-                                                                  : fallback;
-    return fallback;
+    return value && value[0] == '/' ? value : fallback;
 }
 
 static json_t *world_of(pid_t pid, u64 envp)
@@ -58,9 +54,9 @@ static json_t *world_of(pid_t pid, u64 envp)
         (envp ? read_envp(pid, envp, &variables) : read_proc_file(pid, "environ", &variables)) < 0)
         return NULL;
     return json_pack("{so so so so sI}", "workspace", json_lossless(folder), "home",
-                     json_lossless(variable(&variables, "HOME=", "/")), "tmpdir",
-                     json_lossless(variable(&variables, "TMPDIR=", "/tmp")), "path",
-                     json_lossless(variable(&variables, "PATH=", "")), "uid",
+                     json_lossless(folder_in(&variables, "HOME=", "/")), "tmpdir",
+                     json_lossless(folder_in(&variables, "TMPDIR=", "/tmp")), "path",
+                     json_lossless(environ_value(&variables, "PATH=") ?: ""), "uid",
                      strtoll(status_field(buf_text(&status), "Uid:"), NULL, 10));
 }
 

@@ -8,9 +8,9 @@
 #include "kube/document.h"
 #include "policy/model.h"
 
+#include <agbpf/pods.h>
 #include <sys/mman.h>
 
-#define STATIC_UID_BYTES 32
 #define MAX_VERDICT_BYTES (2 * MAX_POLICY_BYTES)
 
 /* A static pod's mirror has a UID of its own, and names the real one. Since anyone can write that
@@ -60,8 +60,8 @@ json_t *digest_pod(const json_t *pod, json_t *before)
     const json_t *metadata = json_object_get(pod, "metadata");
     json_t *labels = json_object_get(metadata, "labels");
     const char *namespace = json_text(metadata, "namespace");
-    auto_free char *own = own_namespace();
-    const bool ours = own && streq(own, namespace) && streq(json_text(labels, OWN_LABEL), "agbpf");
+    auto_free char *own = streq(json_text(labels, OWN_LABEL), "agbpf") ? own_namespace() : NULL;
+    const bool ours = own && streq(own, namespace);
 
     return json_pack(
         "{ss ss ss sO* so so sb sb}", "uid", json_text(metadata, "uid"), "namespace", namespace,
