@@ -21,7 +21,6 @@ struct cluster {
     json_t *bad;      /* the policies that are not, as they are */
     TAILQ_HEAD(, pod) present;
     sd_event_source *review;
-    size_t jobs;
     bool uninstalls;
 };
 

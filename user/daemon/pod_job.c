@@ -15,7 +15,6 @@
 
 void pod_job_cancel(struct pod *pod)
 {
-    pod->daemon->cluster->jobs -= pod->step != NULL;
     compilation_free(&pod->step);
     json_decref(TAKE_PTR(pod->resolved));
 }
@@ -99,7 +98,6 @@ static int await_step(struct pod *pod, struct error *error)
     const int r = sd_event_add_io(pod->daemon->loop, &pod->step->source, pod->step->pidfd, EPOLLIN,
                                   on_step, pod);
 
-    pod->daemon->cluster->jobs++;
     return r < 0 ? fail(error, r, "cannot wait for the policy compiler: %m") : 0;
 }
 
@@ -135,8 +133,6 @@ static int on_step(sd_event_source *source, int fd, uint32_t events, void *data)
     struct pod *pod = data;
     CLEANUP(compilation_free) struct compilation *step = TAKE_PTR(pod->step);
     struct error error;
-
-    pod->daemon->cluster->jobs--;
 
     const int r = (pod->resolved ? compilation_finish(pod->daemon, step, 0, &error)
                                  : take_resolution(pod, step, &error))

@@ -79,6 +79,15 @@ static json_t *policies_for(const struct pod *pod)
     return TAKE_PTR(texts);
 }
 
+static size_t count_jobs(const struct cluster *cluster)
+{
+    size_t count = 0;
+
+    list_foreach(pod, &cluster->present)
+        count += pod->step != NULL;
+    return count;
+}
+
 static void review_known_pod(struct pod *pod)
 {
     struct cluster *cluster = pod->daemon->cluster;
@@ -96,7 +105,7 @@ static void review_known_pod(struct pod *pod)
     }
     if (gate_pod(&cluster->gate, pod->id) < POD_SELECTED)
         (void)gate_set_pod(&cluster->gate, pod->id, POD_SELECTED);
-    if (!pod->step && cluster->jobs < MAX_JOBS)
+    if (!pod->step && count_jobs(cluster) < MAX_JOBS)
         pod_job_consider(pod, policies);
 }
 
