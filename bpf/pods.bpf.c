@@ -4,8 +4,9 @@
  * bound the pod, or found that no policy selects it. It waits by restarting, as in hold.bpf.c, but
  * is never frozen, so nothing is left stuck by a daemon that dies.
  *
- * A pod is known by the name of its cgroup, at the exec itself. A tracepoint on the cgroup's
- * creation could be skipped, and would miss the pods that are older than these programs.
+ * A pod is known by the name of its cgroup. The daemon is woken when that is made, and usually has
+ * its answer before any container starts. But the exec looks at the name for itself, since a
+ * tracepoint can be skipped, and misses the pods that are older than these programs.
  */
 #include "hold.h"
 #include "member.h"
@@ -19,7 +20,7 @@ MAP(gate, ARRAY, 1, u32, struct gate, BPF_F_MMAPABLE);
 MAP(pods, HASH, MAX_GATE_ENTRIES, u64, u32, BPF_F_NO_PREALLOC);
 MAP(arrivals, HASH, MAX_GATE_ENTRIES, u64, struct arrival, BPF_F_NO_PREALLOC);
 
-/* Only wakes the daemon, which then reads `arrivals`. */
+/* Only wakes the daemon, which then reads the cgroups and `arrivals`. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 65536);
@@ -41,15 +42,20 @@ static __always_inline bool has_uid(const char *name, long end, long size)
 }
 
 /* podUID, or with the systemd driver PARENT-podUID.slice. */
-VERIFIED_ONCE int names_pod(u32 level)
+VERIFIED_ONCE int is_pod_name(u64 address)
 {
-    const char *name = name_at(level);
+    const char *name = (const char *)address;
     char text[POD_CGROUP_BYTES];
     long end = bpf_probe_read_kernel_str(text, sizeof(text), name) - 1;
 
     if (end > SLICE_BYTES && string_is(name + end - SLICE_BYTES, ".slice"))
         end -= SLICE_BYTES;
     return has_uid(name, end, POD_UID_BYTES) || has_uid(name, end, STATIC_UID_BYTES);
+}
+
+static __always_inline bool names_pod(u32 level)
+{
+    return is_pod_name((u64)name_at(level));
 }
 
 /* kubepods, or with the systemd driver [ROOT-]kubepods.slice. */
@@ -97,6 +103,13 @@ static __always_inline bool gate_is_kept(const struct gate *own, u64 now)
     return state && state->daemon_pid && now < own->heartbeat_ns + GATE_STALE_NS;
 }
 
+static __always_inline void ring_doorbell(void)
+{
+    u64 nothing = 0;
+
+    bpf_ringbuf_output(&doorbell, &nothing, sizeof(nothing), 0);
+}
+
 /* Returns whether there is an entry now. */
 VERIFIED_ONCE int announce_arrival(u64 container, u32 level, u32 state)
 {
@@ -108,7 +121,8 @@ VERIFIED_ONCE int announce_arrival(u64 container, u32 level, u32 state)
     bpf_probe_read_kernel_str(arrival.pod, sizeof(arrival.pod), name_at(level));
 
     const int error = (int)bpf_map_update_elem(&arrivals, &container, &arrival, BPF_NOEXIST);
-    bpf_ringbuf_output(&doorbell, &container, sizeof(container), 0);
+    if (state != ARRIVAL_ADMITTED)
+        ring_doorbell();
     return error == 0 || error == -EEXIST;
 }
 
@@ -134,6 +148,9 @@ static __always_inline int keep_gate(struct gate *own, int level)
     const u32 state = arrival ? arrival->state : ARRIVAL_WAITING, pod = pod_state(level);
     const u64 now = bpf_ktime_get_boot_ns();
 
+    /* So that it is known to be running, should a policy come to select the pod. */
+    if (pod == POD_FREE && !arrival)
+        announce_arrival(container, level, ARRIVAL_ADMITTED);
     if (pod == POD_FREE || state == ARRIVAL_ADMITTED || state == ARRIVAL_UNGUARDED)
         return 0;
     if (state == ARRIVAL_REFUSED)
@@ -144,6 +161,16 @@ static __always_inline int keep_gate(struct gate *own, int level)
                 : !announce_arrival(container, level, ARRIVAL_WAITING))
         return -EPERM;
     return prepare_restart() ? -ERESTARTNOINTR : -EPERM;
+}
+
+SEC("tp_btf/cgroup_mkdir")
+int BPF_PROG(on_cgroup_made, struct cgroup *cgroup)
+{
+    const struct gate *own = map_entry(&gate, 0);
+
+    if (own && own->heartbeat_ns && is_pod_name((u64)PROBE(cgroup, kn, name)))
+        ring_doorbell();
+    return 0;
 }
 
 /* This hook runs before bprm_check_security, so the exec is judged by what it waited for. */

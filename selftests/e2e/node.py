@@ -71,21 +71,24 @@ class Node:
                 """)
         return os.path.abspath(name)
 
-    def cgroup(self, pod, identity, driver):
+    def make_cgroup(self, pod, driver="cgroupfs"):
         uid = pod["metadata"]["uid"]
-        if driver == "cgroupfs":
-            return f"/kubepods/burstable/pod{uid}/{identity}"
-        return f"/kubepods.slice/kubepods-pod{uid.replace('-', '_')}.slice/cri-containerd-{identity}.scope"
+        path = f"/kubepods/burstable/pod{uid}"
+        if driver == "systemd":
+            path = f"/kubepods.slice/kubepods-pod{uid.replace('-', '_')}.slice"
+        os.makedirs("/sys/fs/cgroup" + path, exist_ok=True)
+        return path
 
     def start(self, pod, command, name="main", driver="cgroupfs", image="image", folder="/work", mounts=()):
         """Returns runc's process. Its `identity` is the container's."""
         identity, config = uuid.uuid4().hex * 2, json.loads(self.template)
+        scope = identity if driver == "cgroupfs" else f"cri-containerd-{identity}.scope"
+        config["linux"]["cgroupsPath"] = f"{self.make_cgroup(pod, driver)}/{scope}"
         message = os.path.abspath(f"pods/{pod['metadata']['uid']}/containers/{name}/1")
         sh(f"mkdir -p {identity} {os.path.dirname(message)}; touch {message}")
         config["root"] = {"path": self.image(image)}
         config["process"] |= {"terminal": False, "args": command, "cwd": folder, "env": ["PATH=/bin", "HOME=/home/me"]}
         del config["process"]["rlimits"]
-        config["linux"]["cgroupsPath"] = self.cgroup(pod, identity, driver)
         for source, destination in [(message, "/dev/termination-log"), *mounts]:
             config["mounts"].append({"source": source, "destination": destination, "options": ["bind"]})
         json.dump(config, open(f"{identity}/config.json", "w"))

@@ -1,8 +1,10 @@
 """The pod gate and the binding of pods, in the guest: the real kernel and runc, and a mock API server."""
 
+import ctypes
 import glob
 import json
 import os
+import select
 import signal
 import subprocess
 
@@ -22,11 +24,15 @@ def forbid(node, name, *paths, rules=(), defaults=OPEN):
     node.api.put_policy(name, selector={"namespaces": ["agents"], "matchLabels": CODER}, defaults=defaults, rules=rules)
 
 
+def gate_has(table, cgroup):
+    key = os.stat(cgroup).st_ino.to_bytes(8, "little").hex(" ")
+    return sh(f"bpftool map lookup pinned /sys/fs/bpf/agbpf/map_{table} key hex {key} >/dev/null && echo y || :")
+
+
 def is_at_gate(process):
     """The container's first process is still the runtime's, and the gate has an entry for its cgroup."""
     for cgroup in glob.glob("/sys/fs/cgroup/kubepods/*/*/" + process.identity):
-        key = os.stat(cgroup).st_ino.to_bytes(8, "little").hex(" ")
-        if sh(f"bpftool map lookup pinned /sys/fs/bpf/agbpf/map_arrivals key hex {key} >/dev/null && echo y || :"):
+        if gate_has("arrivals", cgroup):
             assert open(f"/proc/{int(open(cgroup + '/cgroup.procs').read())}/comm").read().startswith("runc")
             return True
 
@@ -53,6 +59,24 @@ def test_R12_the_first_act_is_refused_under_both_drivers_and_others_are_untouche
         node.api.delete("pods", pod["metadata"])
         sh(f"runc delete -f {node.containers[-3]}; rmdir /sys/fs/cgroup/kubepods.slice/kubepods-pod*")
         eventually(lambda: list(node.agents()) == ["agents.cgroupfs"])
+
+
+def test_the_kernel_tells_of_a_pods_cgroup_as_it_is_made():
+    with Node() as node:
+        forbid(node, "secrets", "/secret")
+        doorbell = ctypes.CDLL("libbpf.so.1").bpf_obj_get(b"/sys/fs/bpf/agbpf/map_doorbell")
+        for driver in "cgroupfs", "systemd":
+            pod = node.api.put_pod(driver, CODER)
+            node.daemon.send_signal(signal.SIGSTOP)
+            try:
+                os.makedirs("/sys/fs/cgroup/kubepods/no-pod-" + driver)
+                assert not select.select([doorbell], [], [], 0)[0]
+                cgroup = node.make_cgroup(pod, driver)
+                assert select.select([doorbell], [], [], 0)[0]
+            finally:
+                node.daemon.send_signal(signal.SIGCONT)
+            eventually(lambda: gate_has("pods", "/sys/fs/cgroup" + cgroup))
+        os.close(doorbell)
 
 
 def test_a_policy_means_what_it_does_in_each_container():
@@ -171,7 +195,7 @@ def test_wait_ends_only_once_the_pod_is_guarded():
 def test_a_running_pod_is_bound_when_it_is_selected_and_can_ask():
     with Node() as node:
         pod = node.api.put_pod("early", CODER)
-        eventually(lambda: os.path.exists("/var/lib/agbpf/cluster.json"))
+        eventually(lambda: gate_has("pods", "/sys/fs/cgroup" + node.make_cgroup(pod)))
         main = node.keep_running(pod)
         forbid(node, "secrets", "~/key", rules=[{"name": "who", "action": "ask", "exec": "id"}])
         eventually(node.agents)

@@ -7,6 +7,7 @@
 #include "daemon/pod_stack.h"
 #include "daemon/records.h"
 #include "kernel/canary.h"
+#include "kernel/cgroup.h"
 #include "kube/resolver.h"
 
 #include <sys/epoll.h>
@@ -155,6 +156,14 @@ static bool is_news(const struct pod *pod, const json_t *policies, json_t *live)
            boot_ns() > pod->retry_ns;
 }
 
+/* The kubelet makes it well before the first container, in which the policies must be resolved. */
+static bool is_vacant(const struct pod *pod)
+{
+    auto_close int cgroup = cgroup_open(pod->cgroup);
+
+    return cgroup >= 0 && !cgroup_is_populated(cgroup);
+}
+
 void pod_job_consider(struct pod *pod, json_t *policies)
 {
     const struct attachment *agent = stack_tier(pod->daemon, pod->cgroup, 0);
@@ -164,7 +173,7 @@ void pod_job_consider(struct pod *pod, json_t *policies)
     struct error error;
     const char *cgroup;
 
-    if (!containers || !is_news(pod, policies, containers))
+    if (!containers || (!agent && is_vacant(pod)) || !is_news(pod, policies, containers))
         return;
     json_object_foreach(known, cgroup, container) {
         if (json_object_get(containers, cgroup))
