@@ -150,6 +150,28 @@ def test_a_bad_policy_or_no_api_server_leaves_the_last_good_one():
         assert node.records(event="unguarded", reason="unknown-pod", pod_uid=stranger["metadata"]["uid"])
 
 
+def test_a_policy_that_never_was_good_stops_its_pods_from_starting():
+    with Node() as node:
+        early = node.api.put_pod("early", CODER)
+        eventually(lambda: gate_has("pods", "/sys/fs/cgroup" + node.make_cgroup(early)))
+        running = node.keep_running(early)
+        forbid(node, "broken", "secret")
+        assert "can start no container" in eventually(lambda: node.api.said("PolicyRefused"))[0]["message"]
+        pod = node.api.put_pod("new", CODER)
+        assert "not permitted" in node.run(pod, ["cat", "/secret"])
+        assert "broken is refused" in eventually(lambda: node.records(event="not-bound", pod="new"))[0]["reason"]
+        assert node.run(node.api.put_pod("plain"), ["cat", "/secret"]) == "secret\n"
+        assert node.exec(running, "cat", "/secret") == "secret\n"
+
+        forbid(node, "sound", "/other")
+        eventually(lambda: "agents.early" in node.agents())
+        assert DENIED in node.exec(running, "cat", "/other")
+        assert "not permitted" in node.run(pod, ["cat", "/secret"])
+        forbid(node, "broken", "/secret")
+        eventually(lambda: "agents.early@2" in node.agents())
+        assert node.run(pod, ["cat", "/secret", "/other"]).count(DENIED) == 2
+
+
 def test_with_no_daemon_bound_pods_stay_so_and_new_ones_run_on_the_record():
     with Node() as node:
         forbid(node, "secrets", "/secret")

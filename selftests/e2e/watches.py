@@ -165,11 +165,13 @@ def test_a_policy_is_checked_and_can_name_nothing_on_the_node():
         "is not a pattern": {"selector": {"namespaces": ["agents-*"]}},
     }
     for number, spec in enumerate(bad.values()):
-        api.put_policy(f"bad-{number}", **spec)
+        api.put_policy(f"bad-{number}", **{"selector": {"namespaces": "agents"}, **spec})
     with following(api, "policies-helper") as hear:
         items = hear("items")
         for number, words in enumerate(bad):
             assert words in items[f"bad-{number}"]["error"] and "text" not in items[f"bad-{number}"], items
+        *others, last = (items[f"bad-{number}"]["selector"] for number in range(len(bad)))
+        assert all(selector["namespaces"] == ["agents"] for selector in others) and last is None
         api.put_policy("good", extends="builtin:coding-agent", selector={"namespaces": "agents"})
         assert hear("items")["good"]["selector"]["namespaces"] == ["agents"]
         assert hear.all[-2] == {"busy": True}

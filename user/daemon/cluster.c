@@ -187,8 +187,10 @@ static void report_bad_policy(struct daemon *daemon, const char *name, const jso
     buf_printf(&message, "generation %llu is refused, ", json_count(policy, "generation"));
     if (good)
         buf_printf(&message, "and generation %llu stays in force", json_count(good, "generation"));
+    else if (json_is_object(json_object_get(policy, "selector")))
+        buf_puts(&message, "and with no earlier one in force, its pods can start no container");
     else
-        buf_puts(&message, "and no earlier one is in force");
+        buf_puts(&message, "and with no earlier one in force, it confines no pod");
     buf_printf(&message, ": %s", json_text(policy, "error"));
     error_format(&error, 0, "the ToolPolicy %s: %s", name, buf_text(&message));
     record_error(daemon, &error);
@@ -201,24 +203,25 @@ static void report_bad_policy(struct daemon *daemon, const char *name, const jso
 static void take_policies(struct daemon *daemon, json_t *items)
 {
     struct cluster *cluster = daemon->cluster;
-    json_auto_t *good = json_object(), *bad = json_object();
+    json_auto_t *kept = json_object(), *bad = json_object();
     const char *name;
     json_t *policy;
 
     json_object_foreach(items, name, policy) {
         const bool is_good = json_optional(policy, "text");
-        json_t *kept = is_good ? policy : json_object_get(cluster->policies, name);
+        json_t *before = json_object_get(cluster->policies, name);
+        json_t *fallback = !is_good && json_optional(before, "text") ? before : NULL;
 
         /* A policy that is left out would be taken for deleted. */
-        if ((kept && json_object_set(good, name, kept) < 0) ||
+        if (json_object_set(kept, name, fallback ?: policy) < 0 ||
             (!is_good && json_object_set(bad, name, policy) < 0))
             return;
         if (!is_good && !json_equal(policy, json_object_get(cluster->bad, name)))
-            report_bad_policy(daemon, name, policy, kept);
+            report_bad_policy(daemon, name, policy, fallback);
     }
     cluster->bad = TAKE(bad, cluster->bad);
-    cluster->policies = TAKE(good, cluster->policies);
-    if (!json_equal(good, cluster->policies))
+    cluster->policies = TAKE(kept, cluster->policies);
+    if (!json_equal(kept, cluster->policies))
         save(daemon);
 }
 

@@ -16,9 +16,10 @@ struct collection {
 struct cluster {
     struct pod_gate gate;
     struct collection pod_watch, policy_watch;
-    json_t *pods;     /* by UID, as in kube/objects.h; NULL until they are told */
-    json_t *policies; /* likewise by name, each as it last was good; NULL if never known */
-    json_t *bad;      /* the policies that are not, as they are */
+    json_t *pods; /* by UID, as in kube/objects.h; NULL until they are told */
+    json_t
+        *policies; /* likewise by name, as each last was good if it ever was; NULL if not known */
+    json_t *bad;   /* the policies that are not good now, as they are */
     TAILQ_HEAD(, pod) present;
     sd_event_source *review;
     bool uninstalls;

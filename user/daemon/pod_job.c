@@ -102,6 +102,19 @@ static int await_step(struct pod *pod, struct error *error)
     return r < 0 ? fail(error, r, "cannot wait for the policy compiler: %m") : 0;
 }
 
+/* Or a node that joined after a bad edit would run unguarded what all the others confine. */
+static int check_none_is_missing(const struct pod *pod, struct error *error)
+{
+    const char *name;
+    json_t *text;
+
+    json_object_foreach(json_object_get(pod->tried, "policies"), name, text)
+        if (!json_is_string(text))
+            return fail(error, -EINVAL,
+                        "the ToolPolicy %s is refused, and this node has no earlier version", name);
+    return 0;
+}
+
 static int take_resolution(struct pod *pod, struct compilation *step, struct error *error)
 {
     auto_buf struct buf output = {};
@@ -110,8 +123,9 @@ static int take_resolution(struct pod *pod, struct compilation *step, struct err
     pod->resolved = r < 0 ? NULL : json_loadb(output.data, output.size, 0, NULL);
     if (r < 0 || json_object_size(json_object_get(pod->resolved, "policies")))
         return r;
-    return fail(error, -EINVAL, "%s",
-                json_optional(pod->resolved, "error") ?: "the resolver's output is damaged");
+    return check_none_is_missing(pod, error)
+               ?: fail(error, -EINVAL, "%s",
+                       json_optional(pod->resolved, "error") ?: "the resolver's output is damaged");
 }
 
 /* Leaves a `step` if there is more to wait for. */
@@ -126,7 +140,7 @@ static int advance(struct pod *pod, struct error *error)
         if (!policy_find(pod->daemon, text, false))
             return compilation_start(&pod->step, text, false, error) ?: await_step(pod, error);
     }
-    return canary_check(error) ?: stack_apply(pod, error);
+    return canary_check(error) ?: stack_apply(pod, error) ?: check_none_is_missing(pod, error);
 }
 
 static int on_step(sd_event_source *source, int fd, uint32_t events, void *data)

@@ -64,6 +64,7 @@ static void visit_cgroup(const char *path, void *data)
         find_pod(round->daemon, path, id);
 }
 
+/* Texts by name, with null for a policy that has no good one. */
 static json_t *policies_for(const struct pod *pod)
 {
     json_auto_t *texts = json_object();
@@ -74,7 +75,7 @@ static json_t *policies_for(const struct pod *pod)
         if (!json_flag(pod->item, "ours") &&
             selects(json_object_get(policy, "selector"), json_text(pod->item, "namespace"),
                     json_object_get(pod->item, "labels")) &&
-            json_object_set(texts, name, json_object_get(policy, "text")) < 0)
+            json_object_set(texts, name, json_object_get(policy, "text") ?: json_null()) < 0)
             return NULL;
     return TAKE_PTR(texts);
 }

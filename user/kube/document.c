@@ -74,6 +74,20 @@ static void drop_command_tests(struct policy *policy)
     policy->tests.count = kept;
 }
 
+json_t *selector_alone(const json_t *spec)
+{
+    auto_context struct context context = {};
+    auto_buf struct buf text = {};
+    json_auto_t *document =
+        json_pack("{ss ss s{sO*}}", "apiVersion", API_VERSION, "kind", "ToolPolicy", "spec",
+                  "selector", json_object_get(spec, "selector"));
+
+    put_json_line(&text, document);
+
+    const struct policy *policy = policy_parse(&context, buf_text(&text), text.size);
+    return context.errors ? json_null() : selector_to_json(&policy->selector);
+}
+
 json_t *check_document(const json_t *document)
 {
     static const struct environment no_image = {.root = NOWHERE,

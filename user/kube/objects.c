@@ -108,6 +108,9 @@ json_t *digest_policy(const json_t *policy, json_t *before)
                   "name", policy_key(policy), "spec", json_object_get(policy, "spec"));
     json_t *verdict = check_apart(document);
 
+    if (json_object_get(verdict, "error"))
+        (void)json_object_set_new(verdict, "selector",
+                                  selector_alone(json_object_get(policy, "spec")));
     (void)json_object_update_new(verdict, json_pack("{ss sI}", "uid", json_text(metadata, "uid"),
                                                     "generation", (json_int_t)generation));
     return verdict;

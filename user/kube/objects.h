@@ -16,5 +16,5 @@ const char *pod_key(const json_t *pod);
 json_t *digest_pod(const json_t *pod, json_t *before);
 
 const char *policy_key(const json_t *policy);
-/* {uid, generation}, with either `selector` and the document's `text`, or `error`. */
+/* {uid, generation, selector}, with either the document's `text` or an `error`. */
 json_t *digest_policy(const json_t *policy, json_t *before);

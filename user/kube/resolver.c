@@ -161,7 +161,8 @@ int run_resolve_helper(void)
     if (give_up_root_but_for_reading() < 0)
         return EXIT_UNABLE;
     json_object_foreach(json_object_get(given, "policies"), name, text)
-        if (json_object_set_new(texts, name, resolve_in_all(&job, json_string_value(text))) < 0)
+        if (json_is_string(text) &&
+            json_object_set_new(texts, name, resolve_in_all(&job, json_string_value(text))) < 0)
             out_of_memory();
 
     json_auto_t *reply = job.context.errors
