@@ -7,6 +7,7 @@ import os
 import select
 import signal
 import subprocess
+import uuid
 
 import tap
 from apiserver import eventually
@@ -170,6 +171,17 @@ def test_a_policy_that_never_was_good_stops_its_pods_from_starting():
         forbid(node, "broken", "/secret")
         eventually(lambda: "agents.early@2" in node.agents())
         assert node.run(pod, ["cat", "/secret", "/other"]).count(DENIED) == 2
+
+
+def test_of_the_pods_that_the_api_server_does_not_list_only_a_static_one_runs():
+    with Node() as node:
+        forbid(node, "secrets", "/secret")
+        static, unlisted = uuid.uuid4().hex, str(uuid.uuid4())
+        both = [node.start({"metadata": {"uid": uid}}, ["cat", "/secret"]) for uid in (static, unlisted)]
+        assert both[0].communicate(timeout=100)[0] == "secret\n"
+        assert "not permitted" in both[1].communicate(timeout=100)[0]
+        assert eventually(lambda: node.records(event="unguarded", reason="unknown-pod", pod_uid=static))
+        assert "lists no such pod" in eventually(lambda: node.records(event="not-bound", pod_uid=unlisted))[0]["reason"]
 
 
 def test_with_no_daemon_bound_pods_stay_so_and_new_ones_run_on_the_record():

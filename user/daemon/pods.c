@@ -2,8 +2,7 @@
 #include "daemon/pods.h"
 
 #include "base/text.h"
-#include "base/time.h"
-#include "daemon/containers.h"
+#include "daemon/arrivals.h"
 #include "daemon/pod_job.h"
 #include "daemon/pod_stack.h"
 #include "daemon/records.h"
@@ -13,8 +12,6 @@
 
 #define MAX_JOBS 4
 #define TICKS_PER_REVIEW 5
-/* A static pod starts before the API server knows of it, and may be the API server. */
-#define STRANGER_NS (20 * NSEC_PER_SEC)
 
 static void free_pod(struct pod *pod)
 {
@@ -122,61 +119,6 @@ static void review_pod(struct pod *pod)
     /* What was saved of a pod is used only once the cluster has had its say. */
     if (pod->item && cluster->pod_watch.heard && cluster_knows_policies(cluster))
         review_known_pod(pod);
-}
-
-static struct pod *pod_with_uid(const struct cluster *cluster, const char *uid)
-{
-    list_foreach(pod, &cluster->present)
-        if (streq(pod->uid, uid))
-            return pod;
-    return NULL;
-}
-
-static void record_unguarded(struct daemon *daemon, const char *uid, const struct arrival *arrival,
-                             const char *reason)
-{
-    json_t *members = pod_members(json_object_get(daemon->cluster->pods, uid));
-    auto_free char *container = container_of((pid_t)arrival->pid, uid);
-    auto_buf struct buf since = {};
-
-    put_time(&since, arrival->since_ns + daemon->wall_offset_ns);
-    (void)json_object_update_new(members,
-                                 json_pack("{so* ss so ss ss si}", "container",
-                                           container ? json_lossless(container) : NULL, "event",
-                                           "unguarded", "pod_uid", json_lossless(uid), "reason",
-                                           reason, "since", buf_text(&since), "pid", arrival->pid));
-    record_json(daemon, "agent", NULL, members);
-}
-
-/* For the arrivals that no pod's job will answer. Returns whether this one is still open. */
-static bool settle_arrival(struct daemon *daemon, u64 id)
-{
-    struct cluster *cluster = daemon->cluster;
-    struct arrival arrival;
-    char uid[POD_UID_BYTES + 1] = "";
-
-    if (!gate_arrival(&cluster->gate, id, &arrival) ||
-        (arrival.state != ARRIVAL_WAITING && arrival.state != ARRIVAL_UNGUARDED))
-        return false;
-    (void)pod_uid_in(arrival.pod, uid);
-
-    const struct pod *pod = pod_with_uid(cluster, uid);
-    const enum pod_state state = pod ? gate_pod(&cluster->gate, pod->id) : POD_UNKNOWN;
-    if (arrival.state == ARRIVAL_UNGUARDED) {
-        if (!cluster->pod_watch.heard)
-            return true;
-        record_unguarded(daemon, uid, &arrival, "no-daemon");
-    } else if (state >= POD_SELECTED || !pod) {
-        return false;
-    } else if (state == POD_UNKNOWN) {
-        if (boot_ns() < arrival.since_ns + STRANGER_NS ||
-            (pod->item && !cluster->policy_watch.service.failing))
-            return true;
-        if (!stack_tier(daemon, pod->cgroup, 0))
-            record_unguarded(daemon, uid, &arrival, "unknown-pod");
-    }
-    gate_answer(&cluster->gate, id, ARRIVAL_ADMITTED);
-    return false;
 }
 
 static int compare_ids(const void *a, const void *b)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-/* Bringing the node's pods into line with the cluster's policies, and answering the pod gate. */
+/* Bringing the node's pods into line with the cluster's policies. */
 #pragma once
 
 #include "daemon/cluster.h"

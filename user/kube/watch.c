@@ -16,7 +16,7 @@
 /* The server ends a watch after up to twice this, so that the nodes do not all return at once. */
 #define WATCH_S 240
 #define FIRST_PAUSE_MS 500
-#define LONGEST_PAUSE_MS 30000
+#define LONGEST_PAUSE_MS 15000 /* see STRANGER_NS */
 /* A watch that lasted this long was sound, however it ended. */
 #define SOUND_NS (10 * NSEC_PER_SEC)
 

@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Answering the containers at the pod gate that no pod's job will. */
+#pragma once
+
+#include "daemon/pods.h"
+
+/* ID is of a container's cgroup. Returns whether its arrival is still open. */
+bool settle_arrival(struct daemon *daemon, u64 id);
