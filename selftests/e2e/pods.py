@@ -184,6 +184,13 @@ def test_of_the_pods_that_the_api_server_does_not_list_only_a_static_one_runs():
         assert "lists no such pod" in eventually(lambda: node.records(event="not-bound", pod_uid=unlisted))[0]["reason"]
 
 
+def test_a_node_whose_cgroups_are_not_named_as_pods_says_so():
+    with Node() as node:
+        node.api.put_pod("daemon", {"app.kubernetes.io/name": "agbpf"}, namespace="agbpf")
+        assert "cgroupsPerQOS" in eventually(lambda: node.api.said("NoPodCgroups"))[0]["message"]
+        assert "no pod is confined" in status()["problem"] and not status()["enforcing"]
+
+
 def test_with_no_daemon_bound_pods_stay_so_and_new_ones_run_on_the_record():
     with Node() as node:
         forbid(node, "secrets", "/secret")

@@ -8,6 +8,7 @@
 #include "daemon/pods.h"
 #include "daemon/records.h"
 #include "daemon/services.h"
+#include "kernel/cgroup.h"
 #include "kube/api.h"
 #include "kube/watch.h"
 #include "kube/writes.h"
@@ -143,6 +144,13 @@ void cluster_tick(struct daemon *daemon)
     pods_tick(daemon);
 }
 
+int cluster_check_sight(const struct daemon *daemon, struct error *error)
+{
+    const char *blindness = daemon->cluster ? daemon->cluster->blindness.text : "";
+
+    return *blindness ? fail(error, -ENOENT, "%s", blindness) : 0;
+}
+
 int cluster_check(const struct daemon *daemon, struct error *error)
 {
     const struct cluster *cluster = daemon->cluster;
@@ -167,7 +175,9 @@ bool cluster_knows_policies(const struct cluster *cluster)
     return cluster->policies && cluster->policy_watch.heard && !cluster->policy_watch.busy;
 }
 
-void cluster_warn(struct daemon *daemon, json_t *object, const char *reason, const char *message)
+/* Posts an Event about OBJECT, which it releases. */
+static void post_warning(struct daemon *daemon, json_t *object, const char *reason,
+                         const char *message)
 {
     json_auto_t *event = json_pack("{so ss so}", "involvedObject", object, "reason", reason,
                                    "message", json_lossless(message));
@@ -176,6 +186,15 @@ void cluster_warn(struct daemon *daemon, json_t *object, const char *reason, con
     put_json_line(&text, event);
     errand_start(daemon, &(struct errand_plan){"posting an Event", buf_text(&text), run_helper,
                                                .data = EVENT_HELPER_VERB});
+}
+
+void warn_of_pod(struct daemon *daemon, const json_t *item, const char *reason, const char *message)
+{
+    post_warning(daemon,
+                 json_pack("{ss ss ss ss ss}", "apiVersion", "v1", "kind", "Pod", "namespace",
+                           json_text(item, "namespace"), "name", json_text(item, "name"), "uid",
+                           json_text(item, "uid")),
+                 reason, message);
 }
 
 static void report_bad_policy(struct daemon *daemon, const char *name, const json_t *policy,
@@ -194,7 +213,7 @@ static void report_bad_policy(struct daemon *daemon, const char *name, const jso
     buf_printf(&message, ": %s", json_text(policy, "error"));
     error_format(&error, 0, "the ToolPolicy %s: %s", name, buf_text(&message));
     record_error(daemon, &error);
-    cluster_warn(daemon,
+    post_warning(daemon,
                  json_pack("{ss ss ss ss}", "apiVersion", API_VERSION, "kind", "ToolPolicy", "name",
                            name, "uid", json_text(policy, "uid")),
                  "PolicyRefused", buf_text(&message));
@@ -225,6 +244,32 @@ static void take_policies(struct daemon *daemon, json_t *items)
         save(daemon);
 }
 
+/* Our own pod is the one that is sure to be running, so it shows how the kubelet names cgroups. */
+static void check_cgroup_names(struct daemon *daemon)
+{
+    struct cluster *cluster = daemon->cluster;
+    auto_free char *own = cgroup_of(getpid());
+    const char *uid;
+    json_t *item;
+
+    json_object_foreach(cluster->pods, uid, item) {
+        if (!json_flag(item, "ours") || !own || pod_path_size(own) || cluster->blindness.text[0])
+            continue;
+        error_format(&cluster->blindness, 0,
+                     "no pod is confined, since this node's cgroups are not named as pods' (the "
+                     "daemon's is %s); the kubelet needs cgroupsPerQOS",
+                     own);
+        record_error(daemon, &cluster->blindness);
+        warn_of_pod(daemon, item, "NoPodCgroups", cluster->blindness.text);
+    }
+}
+
+static void take_pods(struct daemon *daemon, json_t *items)
+{
+    json_decref(TAKE(daemon->cluster->pods, json_incref(items)));
+    check_cgroup_names(daemon);
+}
+
 void cluster_hear(struct client *client, json_t *message)
 {
     struct daemon *daemon = client->daemon;
@@ -243,7 +288,7 @@ void cluster_hear(struct client *client, json_t *message)
         error_format(&collection->service.problem, 0, "cannot follow the cluster's %s: %s",
                      of_pods ? "pods" : "ToolPolicies", problem);
     else if (of_pods)
-        json_decref(TAKE(cluster->pods, json_incref(items)));
+        take_pods(daemon, items);
     else
         take_policies(daemon, items);
     service_note_state(daemon, &collection->service, problem);

@@ -22,6 +22,7 @@ struct cluster {
     json_t *bad;   /* the policies that are not good now, as they are */
     TAILQ_HEAD(, pod) present;
     sd_event_source *review;
+    struct error blindness; /* why no pod can be found on this node; or empty */
     bool uninstalls;
 };
 
@@ -29,7 +30,9 @@ struct cluster {
 int cluster_prepare(struct daemon *daemon, struct error *error);
 int cluster_start(struct daemon *daemon, struct error *error);
 void cluster_tick(struct daemon *daemon);
-/* The worst thing that is wrong, if any. */
+/* Fails if this node's pods cannot be told from their cgroups. */
+int cluster_check_sight(const struct daemon *daemon, struct error *error);
+/* The worst thing that is wrong besides, if any. */
 int cluster_check(const struct daemon *daemon, struct error *error);
 /* Takes a line from one of the children. */
 void cluster_hear(struct client *client, json_t *message);
@@ -37,5 +40,6 @@ void cluster_remove_saved(void);
 
 /* Is it known which policies there are, as well as it can be for now? */
 bool cluster_knows_policies(const struct cluster *cluster);
-/* Posts a Kubernetes Event about OBJECT, which it releases. */
-void cluster_warn(struct daemon *daemon, json_t *object, const char *reason, const char *message);
+/* Posts a Kubernetes Event about one of `pods`. */
+void warn_of_pod(struct daemon *daemon, const json_t *item, const char *reason,
+                 const char *message);

@@ -9,7 +9,7 @@
 
 int health_check(struct daemon *daemon, bool *ret_enforcing, struct error *error)
 {
-    const int r = canary_check(error);
+    const int r = canary_check(error) ?: cluster_check_sight(daemon, error);
 
     *ret_enforcing = r == 0;
     if (r < 0)

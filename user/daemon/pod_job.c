@@ -20,15 +20,6 @@ void pod_job_cancel(struct pod *pod)
     json_decref(TAKE_PTR(pod->resolved));
 }
 
-static void warn_of_pod(const struct pod *pod, const char *reason, const char *message)
-{
-    cluster_warn(pod->daemon,
-                 json_pack("{ss ss ss ss ss}", "apiVersion", "v1", "kind", "Pod", "namespace",
-                           json_text(pod->item, "namespace"), "name", json_text(pod->item, "name"),
-                           "uid", json_text(pod->item, "uid")),
-                 reason, message);
-}
-
 static bool covers_lasting(const struct pod *pod, json_t *covered)
 {
     json_auto_t *names = json_object();
@@ -77,14 +68,14 @@ static void finish(struct pod *pod, int result, const struct error *error)
 
     answer_gate(pod, result == 0);
     if (result == 0 && warning)
-        warn_of_pod(pod, "NoWorkspace", warning);
+        warn_of_pod(pod->daemon, pod->item, "NoWorkspace", warning);
     if (result < 0 && !streq(pod->problem.text, error->text)) {
         json_t *members = pod_members(pod->item);
 
         (void)json_object_update_new(members, json_pack("{ss so}", "event", "not-bound", "reason",
                                                         json_lossless(error->text)));
         record_json(pod->daemon, "agent", NULL, members);
-        warn_of_pod(pod, "NotBound", error->text);
+        warn_of_pod(pod->daemon, pod->item, "NotBound", error->text);
     }
     pod->problem = result < 0 ? *error : (struct error){};
     pod->retry_ns = result < 0 ? boot_ns() + RETRY_NS : ~0ULL;

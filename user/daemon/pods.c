@@ -86,6 +86,16 @@ static size_t count_jobs(const struct cluster *cluster)
     return count;
 }
 
+/* Without an entry its containers wait at the gate, and then fail. */
+static void tell_gate(struct pod *pod, enum pod_state state)
+{
+    const int r = gate_set_pod(&pod->daemon->cluster->gate, pod->id, state);
+
+    if (r < 0)
+        error_format(&pod->problem, r, "cannot note it in the pod gate, which has room for %d: %m",
+                     MAX_GATE_ENTRIES);
+}
+
 static void review_known_pod(struct pod *pod)
 {
     struct cluster *cluster = pod->daemon->cluster;
@@ -97,12 +107,12 @@ static void review_known_pod(struct pod *pod)
         pod_job_cancel(pod);
         json_decref(TAKE_PTR(pod->tried));
         pod->problem.text[0] = '\0';
-        (void)gate_set_pod(&cluster->gate, pod->id, POD_FREE);
+        tell_gate(pod, POD_FREE);
         stack_release(pod->daemon, pod->cgroup, 0);
         return;
     }
     if (gate_pod(&cluster->gate, pod->id) < POD_SELECTED)
-        (void)gate_set_pod(&cluster->gate, pod->id, POD_SELECTED);
+        tell_gate(pod, POD_SELECTED);
     if (!pod->step && count_jobs(cluster) < MAX_JOBS)
         pod_job_consider(pod, policies);
 }
