@@ -68,6 +68,7 @@ fuzz:
 TESTDATA ?= ../shared/testdata
 test: export TESTDATA := $(abspath $(TESTDATA))
 test: export DEAL := $(DEAL)
+test-kubernetes: export DRIVERS := $(DRIVERS)
 test stress test-agents test-kubernetes: export ONLY := $(ONLY)
 test stress test-agents:
 	$(Q)tools/deps install build guest test $(if $(filter test-agents,$@),agents)

@@ -41,12 +41,15 @@ root = "$PWD/containerd"
 sandbox_image = "localhost/pause:1"
 disable_apparmor = true
 cni = {bin_dir = "/usr/lib/cni", conf_dir = "$PWD/networks"}
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options = {SystemdCgroup = $([ "$DRIVER" = systemd ] && echo true || echo false)}
 END
     cat >kubelet.yaml <<END
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 address: $ADDRESS
-cgroupDriver: cgroupfs
+cgroupDriver: $DRIVER
 tlsCertFile: $PWD/crt
 tlsPrivateKeyFile: $PWD/key
 authentication: {x509: {clientCAFile: $PWD/crt}}
@@ -97,7 +100,8 @@ start_cluster() (
     set -e
     [ ! -d $CLUSTER ] || exit 0
     mkdir $CLUSTER && mount -t tmpfs none $CLUSTER && cd $CLUSTER
-    mount -t bpf bpf /sys/fs/bpf && mount --make-rshared /
+    mountpoint -q /sys/fs/bpf || mount -t bpf bpf /sys/fs/bpf
+    mount --make-rshared /
     modprobe -a dummy bridge veth
     ip link add node0 up type dummy && ip address add $ADDRESS dev node0
     configure_cluster

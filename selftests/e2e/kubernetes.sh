@@ -49,6 +49,7 @@ test_the_chart_installs() {
     put_policy coders /secret
     exits 0 kubectl exec -n agbpf "$(ready_daemon)" -- agbpf status --json
     holds '.[0].enforcing'
+    grep -F "/kubepods$([ "$DRIVER" = cgroupfs ] || echo .slice)/" "/proc/$(daemon_pid)/cgroup" >/dev/null
     patiently sh -c 'agbpf status --json | jq -e ".problem == null"'
 }
 
