@@ -47,7 +47,7 @@ VERIFIED_ONCE int find_member(u64 cgroup, u64 id)
     const u64 tag = member_tag(id, *(volatile const u32 *)&state->epoch);
     const u32 depth = PROBE((const struct cgroup *)cgroup, level);
 
-    for (u32 level = 0; level <= depth && level < 2 * MAX_CGROUP_DEPTH; level++)
+    for (u32 level = 0; level <= depth && level <= MAX_HOST_DEPTH; level++)
         if (!descend_binding(cgroup, level, state->anchor, &at))
             break;
 

@@ -24,6 +24,7 @@
 #define MAX_TABLES 4096
 #define MAX_LAYERS 4
 #define MAX_CGROUP_DEPTH 32 /* of an attached cgroup; its descendants may be at any depth */
+#define MAX_HOST_DEPTH 63   /* the same, counted from the host's root and not a namespace's */
 #define MAX_AGENT_MARKS 32  /* under all the policies that it has had */
 #define MAX_CGROUP_NAME 255
 #define MAX_AGENT_NAME 63

@@ -269,6 +269,7 @@ test_the_chain_can_be_checked_with_sha256sum() {
 test_a_private_cgroup_namespace_confines_just_the_agent_or_is_refused() {
     mkdir /sys/fs/cgroup/box
     touch .env
+    agbpf run -- true # the daemon must be the host's
     exits 1 within box unshare -C agbpf run -- cat .env
     said '(rule secrets)'
     exits 125 within box unshare -C agbpf attach --cgroup /sys/fs/cgroup/box --workspace .
@@ -282,6 +283,22 @@ test_a_private_cgroup_namespace_confines_just_the_agent_or_is_refused() {
     exits 0 within box unshare -Cm sh -ec 'umount -l /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup
         ! agbpf run -- cat .env; cat .env; agbpf unload'
     said '(rule secrets)'
+}
+
+test_a_cgroup_too_deep_beneath_the_hosts_root_is_refused() {
+    local root last
+    root=deep$(printf '/%s' {2..40}) last=$(printf '/%s' {41..63})
+    mkdir -p "/sys/fs/cgroup/$root$last/64"
+    touch .env
+    agbpf unload
+    exits 0 within "$root" unshare -Cm sh -c 'umount -l /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup
+        agbpf attach --cgroup "/sys/fs/cgroup$0/64" --workspace . --name deeper; echo "status $?"
+        agbpf attach --cgroup "/sys/fs/cgroup$0" --workspace . --name deep
+        sh -c "echo 0 >/sys/fs/cgroup$0/cgroup.procs && exec cat .env"
+        agbpf unload' "$last"
+    said 'over the limit of 63 levels'
+    said 'status 2'
+    said '.env: Permission denied'
 }
 
 test_a_hybrid_host_confines_just_the_agent() {

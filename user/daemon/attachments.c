@@ -54,8 +54,10 @@ static int check_nesting(const struct daemon *daemon, const char *cgroup, struct
     return 0;
 }
 
-static int check_cgroup(const char *path, struct error *error)
+static int check_cgroup(const struct kernel *kernel, const char *path, struct error *error)
 {
+    /* The kernel has noted where it found the canary, which is just beneath our root. */
+    const int root_depth = (int)kernel->agents[CANARY_INDEX].level - 1;
     auto_free char *own = cgroup_of(getpid());
     int depth = 0;
 
@@ -67,6 +69,11 @@ static int check_cgroup(const char *path, struct error *error)
     if (depth > MAX_CGROUP_DEPTH)
         return fail(error, -EINVAL, "%s is over the limit of %d levels for an attached cgroup",
                     path, MAX_CGROUP_DEPTH);
+    if (root_depth + depth > MAX_HOST_DEPTH)
+        return fail(error, -EINVAL,
+                    "%s is over the limit of %d levels beneath the host's root, since this cgroup "
+                    "namespace starts %d down",
+                    path, MAX_HOST_DEPTH, root_depth);
     if (!path[1] || (own && cgroup_contains(path, own)) || cgroup_contains(CANARY_CGROUP, path))
         return fail(error, -EINVAL,
                     "the cgroup %s holds agbpf itself, so it cannot be an agent; choose one "
@@ -90,7 +97,7 @@ int check_terms(const struct daemon *daemon, const struct terms *terms, struct e
         return fail(error, -EINVAL,
                     "there is an agent named %s already; choose another with --name", name);
 
-    const int r = check_cgroup(terms->cgroup, error);
+    const int r = check_cgroup(&daemon->kernel, terms->cgroup, error);
     if (r < 0 || !stacked_agent(&daemon->kernel, terms->cgroup, terms->tier))
         return r ?: check_nesting(daemon, terms->cgroup, error);
     if (terms->transient)
