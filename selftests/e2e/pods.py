@@ -17,6 +17,7 @@ from peer import agbpf
 OPEN = {"read": "allow", "write": "allow", "exec": "allow"}
 CODER = {"app": "coder"}
 DENIED = "Permission denied"
+LIBBPF = ctypes.CDLL("libbpf.so.1")
 RELEASES = glob.glob(os.path.abspath("selftests/fixtures/*/node"))
 
 
@@ -36,6 +37,15 @@ def is_at_gate(process):
         if gate_has("arrivals", cgroup):
             assert open(f"/proc/{int(open(cgroup + '/cgroup.procs').read())}/comm").read().startswith("runc")
             return True
+
+
+def fill_gate():
+    """With containers whose cgroups do not exist."""
+    arrivals = LIBBPF.bpf_obj_get(b"/sys/fs/bpf/agbpf/map_arrivals")
+    cgroup = ctypes.c_uint64(1 << 40)
+    while LIBBPF.bpf_map_update_elem(arrivals, ctypes.byref(cgroup), bytes(256), ctypes.c_uint64(0)) == 0:
+        cgroup.value += 1
+    os.close(arrivals)
 
 
 def test_R12_the_first_act_is_refused_under_both_drivers_and_others_are_untouched():
@@ -65,7 +75,7 @@ def test_R12_the_first_act_is_refused_under_both_drivers_and_others_are_untouche
 def test_the_kernel_tells_of_a_pods_cgroup_as_it_is_made():
     with Node() as node:
         forbid(node, "secrets", "/secret")
-        doorbell = ctypes.CDLL("libbpf.so.1").bpf_obj_get(b"/sys/fs/bpf/agbpf/map_doorbell")
+        doorbell = LIBBPF.bpf_obj_get(b"/sys/fs/bpf/agbpf/map_doorbell")
         for driver in "cgroupfs", "systemd":
             pod = node.api.put_pod(driver, CODER)
             node.daemon.send_signal(signal.SIGSTOP)
@@ -215,6 +225,22 @@ def test_with_no_daemon_bound_pods_stay_so_and_new_ones_run_on_the_record():
         assert (record["pod"], record["container"], record["reason"]) == ("new", "main", "no-daemon")
         eventually(lambda: "agents.new" in node.agents())
         assert DENIED in node.exec(waiting.identity, "cat", "/secret")
+
+
+def test_R8_a_full_gate_refuses_what_must_wait_and_counts_what_ran_unguarded():
+    with Node() as node:
+        forbid(node, "secrets", "/secret")
+        half = node.api.put_pod("half", CODER)
+        assert DENIED in node.run(half, ["cat", "/secret"], name="init")
+        node.stop_daemon(signal.SIGKILL)
+        fill_gate()
+        assert "not permitted" in node.run(half, ["cat", "/secret"])
+        assert node.run(node.api.put_pod("new", CODER), ["cat", "/secret"]) == "secret\n"
+
+        node.start_daemon()
+        (record,) = eventually(lambda: node.records(event="unguarded"))
+        assert (record["reason"], record["execs"]) == ("gate-full", 1)
+        eventually(lambda: DENIED in node.run(half, ["cat", "/secret"]))
 
 
 def test_wait_ends_only_once_the_pod_is_guarded():
