@@ -60,7 +60,7 @@ void load_add(u64 refusals)
     shared->added += refusals;
 }
 
-const json_t *load_end(void)
+const json_t *load_stop(u64 *ret)
 {
     load_await();
     shared->over = true;
@@ -68,15 +68,24 @@ const json_t *load_end(void)
     EXPECT(0, finish(workers[true]));
 
     const json_t *records = take_records();
-    const u64 made = shared->rounds[true] + shared->added, lost = count_lost(records, NULL),
-              recorded = count_decisions(records, "deny", "read", ROOT "/secret/file", NULL);
     json_t *record;
     size_t i;
 
-    if (made != recorded + lost)
-        fail_msg("%llu refusals, but %llu recorded and %llu stated as lost", made, recorded, lost);
     json_array_foreach(records, i, record)
         assert_int_not_equal(json_count(json_object_get(record, "process"), "pid"),
                              workers[false].pid);
+    *ret = shared->rounds[true] + shared->added;
+    return records;
+}
+
+const json_t *load_end(void)
+{
+    u64 made;
+    const json_t *records = load_stop(&made);
+    const u64 lost = count_lost(records, NULL),
+              recorded = count_decisions(records, "deny", "read", ROOT "/secret/file", NULL);
+
+    if (made != recorded + lost)
+        fail_msg("%llu refusals, but %llu recorded and %llu stated as lost", made, recorded, lost);
     return records;
 }

@@ -15,5 +15,7 @@ void load_begin(unsigned pause_us);
 void load_await(void);
 /* Needs a daemon. Returns all records since load_begin(). */
 const json_t *load_end(void);
+/* Likewise, for a test that adds up the records itself. The load was refused RET times. */
+const json_t *load_stop(u64 *ret);
 /* For a test that has made so many refused reads of secret/file itself. */
 void load_add(u64 refusals);

@@ -86,7 +86,9 @@ TEST(R4_one_agents_flood_leaves_room_for_anothers_records_and_prompts, 0)
 TEST(R4_an_ask_that_cannot_be_queued_is_denied_and_never_left_stopped, 0)
 {
     struct agent *agents = map_into_memory(0, MAP_PREFIX, "agents", MAX_AGENTS * sizeof(*agents));
+    u64 beside;
 
+    load_begin(20000);
     daemon_signal(SIGSTOP);
     EXPECT(0, INSIDE(flood(RINGFUL)));
     /* As if its prompts had used up their larger share as well. */
@@ -94,12 +96,13 @@ TEST(R4_an_ask_that_cannot_be_queued_is_denied_and_never_left_stopped, 0)
         agents[i].lap_bytes += agents[i].lap_bytes ? RING_BYTES : 0;
     beat_for_it();
     EXPECT(EACCES, INSIDE(ASKED));
+    load_await();
     daemon_signal(SIGCONT);
 
-    const json_t *records = take_records();
+    const json_t *records = load_stop(&beside);
     assert_int_equal(count_lost(records, NULL) +
                          count_decisions(records, "deny", "read", NULL, NULL),
-                     RINGFUL + 1);
+                     RINGFUL + 1 + beside);
     assert_int_equal(count_holds(), 0);
 }
 
@@ -180,8 +183,9 @@ TEST(R5_while_writes_fail_memory_is_bounded_and_nothing_is_approved, 0)
     const long before = daemon_kilobytes();
     const struct child held = START(ASKED);
     const u64 id = await_id();
+    u64 beside;
 
-    skip_records();
+    load_begin(20000);
     limit_daemon(RLIMIT_FSIZE, 1);
     EXPECT(EACCES, INSIDE(SECRET));
     AWAIT(strstr(problem(), "the log cannot be written"));
@@ -191,13 +195,15 @@ TEST(R5_while_writes_fail_memory_is_bounded_and_nothing_is_approved, 0)
     EXPECT(0, OUTSIDE(SECRET));
     EXPECT(0, INSIDE(open("open/file", O_RDONLY)));
     assert_in_range(daemon_kilobytes(), 0, before + 20 * 1024);
+    load_await();
     limit_daemon(RLIMIT_FSIZE, RLIM_INFINITY);
     AWAIT(!*problem());
 
-    const json_t *records = take_records();
+    const json_t *records = load_stop(&beside);
     assert_true(count_lost(records, NULL) > 0);
-    assert_int_equal(
-        count_lost(records, NULL) + count_decisions(records, "deny", NULL, NULL, "secrets"), 30001);
+    assert_int_equal(count_lost(records, NULL) +
+                         count_decisions(records, "deny", NULL, NULL, "secrets"),
+                     30001 + beside);
     answer(id, true, "once");
     EXPECT(0, finish(held));
 }
