@@ -301,6 +301,18 @@ test_a_cgroup_too_deep_beneath_the_hosts_root_is_refused() {
     said '.env: Permission denied'
 }
 
+test_a_cgroup_whose_name_is_too_long_to_be_matched_is_refused() {
+    local longest
+    longest=$(printf 'n%.0s' {1..255})
+    mkdir -p "/sys/fs/cgroup/$longest"{,more/inner}
+    touch .env
+    agbpf attach --cgroup "/sys/fs/cgroup/$longest" --workspace . --name longest
+    exits 1 within "$longest" cat .env
+    exits 2 agbpf attach --cgroup "/sys/fs/cgroup/${longest}more/inner" --workspace . --name longer
+    said 'over the limit of 255 bytes'
+    agbpf detach longest
+}
+
 test_a_hybrid_host_confines_just_the_agent() {
     agbpf unload
     touch .env

@@ -54,6 +54,15 @@ static int check_nesting(const struct daemon *daemon, const char *cgroup, struct
     return 0;
 }
 
+/* Unlike other file systems, cgroupfs has no NAME_MAX. */
+static bool has_long_name(const char *path)
+{
+    for (const char *at = path; at; at = strchr(at + 1, '/'))
+        if (strcspn(at + 1, "/") > MAX_CGROUP_NAME)
+            return true;
+    return false;
+}
+
 static int check_cgroup(const struct kernel *kernel, const char *path, struct error *error)
 {
     /* The kernel has noted where it found the canary, which is just beneath our root. */
@@ -66,6 +75,9 @@ static int check_cgroup(const struct kernel *kernel, const char *path, struct er
     if (path[0] != '/' || strstr(path, "//") || strstr(path, "/./") || strstr(path, "/../") ||
         (path[1] && ends_with(path, "/")) || ends_with(path, "/.") || ends_with(path, "/.."))
         return fail(error, -EINVAL, "\"%s\" is not the path of a cgroup", path);
+    if (has_long_name(path))
+        return fail(error, -EINVAL, "a cgroup's name is over the limit of %d bytes, in %s",
+                    MAX_CGROUP_NAME, path);
     if (depth > MAX_CGROUP_DEPTH)
         return fail(error, -EINVAL, "%s is over the limit of %d levels for an attached cgroup",
                     path, MAX_CGROUP_DEPTH);
