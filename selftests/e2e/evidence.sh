@@ -72,7 +72,9 @@ test_ocsf_events_have_what_their_classes_require() {
 
 test_a_browser_shows_the_report_with_hostile_names_as_text() {
     agbpf log report --dir "$FIXTURE/log" --output report.html
-    output=$(chromium --headless --no-sandbox --disable-gpu --disable-background-networking --user-data-dir=profile \
+    local as_root=()
+    [ $EUID != 0 ] || as_root=(--no-sandbox) # or else it will not start
+    output=$(chromium --headless "${as_root[@]}" --disable-gpu --disable-background-networking --user-data-dir=profile \
         --host-resolver-rules='MAP * ~NOTFOUND' --dump-dom report.html 2>/dev/null)
     said '.env&lt;img src=x onerror=alert(1)&gt;\x1b[2J\x0a\xe2\x80\xae\xff'
     said 'the release &lt;b&gt;branch'
