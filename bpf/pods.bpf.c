@@ -15,6 +15,8 @@
 #include <agbpf/pods.h>
 
 #define SLICE_BYTES 6 /* ".slice" */
+#define NAME_STEP (POD_CGROUP_BYTES / 2)
+#define MAX_NAME_STEPS (4096 / NAME_STEP) /* cgroupfs limits a name only by PATH_MAX */
 
 MAP(gate, ARRAY, 1, u32, struct gate, BPF_F_MMAPABLE);
 MAP(pods, HASH, MAX_GATE_ENTRIES, u64, u32, BPF_F_NO_PREALLOC);
@@ -31,9 +33,24 @@ static __always_inline u64 current_cgroup(void)
     return address_of(current_task()->cgroups->dfl_cgrp);
 }
 
+/* The whole name if it fits POD_CGROUP_BYTES, or else enough of its end to know it by. The systemd
+ * driver starts a name with those of all its ancestors. */
+VERIFIED_ONCE u64 name_end(u64 name)
+{
+    char text[POD_CGROUP_BYTES];
+
+    for (u32 step = 0; step < MAX_NAME_STEPS; step++, name += NAME_STEP)
+        if (bpf_probe_read_kernel_str(text, sizeof(text), (const char *)name) < POD_CGROUP_BYTES)
+            break;
+    return name;
+}
+
 static __always_inline const char *name_at(u32 level)
 {
-    return PROBE(cgroup_ancestor((const struct cgroup *)current_cgroup(), level), name);
+    const struct kernfs_node *node =
+        cgroup_ancestor((const struct cgroup *)current_cgroup(), level);
+
+    return (const char *)name_end((u64)PROBE(node, name));
 }
 
 static __always_inline bool has_uid(const char *name, long end, long size)
@@ -77,7 +94,7 @@ VERIFIED_ONCE int find_pod(void)
 
     if (!own || !own->heartbeat_ns)
         return 0;
-    for (u32 level = 1; level < depth && level < MAX_CGROUP_DEPTH; level++) {
+    for (u32 level = 1; level < depth && level <= MAX_HOST_DEPTH; level++) {
         if (!names_kubepods(level))
             continue;
         if (names_pod(level + 1))
@@ -168,7 +185,7 @@ int BPF_PROG(on_cgroup_made, struct cgroup *cgroup)
 {
     const struct gate *own = map_entry(&gate, 0);
 
-    if (own && own->heartbeat_ns && is_pod_name((u64)PROBE(cgroup, kn, name)))
+    if (own && own->heartbeat_ns && is_pod_name(name_end((u64)PROBE(cgroup, kn, name))))
         ring_doorbell();
     return 0;
 }

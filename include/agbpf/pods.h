@@ -42,7 +42,7 @@ struct arrival {
     u64 environment; /* the exec's envp, in the caller's memory */
     u32 pid;
     u32 state;
-    char pod[POD_CGROUP_BYTES]; /* the name of the pod's cgroup */
+    char pod[POD_CGROUP_BYTES]; /* the name of the pod's cgroup, or its end */
 };
 
 /* This prctl() option, which the kernel does not have, asks about the caller's pod. It fails with

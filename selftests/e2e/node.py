@@ -76,6 +76,7 @@ class Node:
         path = f"/kubepods/burstable/pod{uid}"
         if driver == "systemd":
             path = f"/kubepods.slice/kubepods-pod{uid.replace('-', '_')}.slice"
+        path = pod.get("cgroup", path)
         os.makedirs("/sys/fs/cgroup" + path, exist_ok=True)
         return path
 

@@ -90,6 +90,25 @@ def test_the_kernel_tells_of_a_pods_cgroup_as_it_is_made():
         os.close(doorbell)
 
 
+def test_a_long_or_deep_cgroup_is_gated_too():
+    with Node() as node:
+        forbid(node, "secrets", "/secret")
+        root = "/kubepods-" + "r" * 150
+        long, deep = node.api.put_pod("long", CODER), node.api.put_pod("deep", CODER)
+        long["cgroup"] = f"{root}-kubepods.slice{root}-kubepods-pod{long['metadata']['uid']}.slice"
+        deep["cgroup"] = f"/kubepods-deep{'/a' * 40}/kubepods/pod{deep['metadata']['uid']}"
+        assert DENIED in node.run(long, ["cat", "/secret"])
+        assert "not permitted" in node.run(deep, ["cat", "/secret"])
+        assert "32 levels" in eventually(lambda: node.records(event="not-bound", pod="deep"))[0]["reason"]
+
+        node.stop_daemon(signal.SIGKILL)
+        uid = str(uuid.uuid4())
+        late = {"metadata": {"uid": uid}, "cgroup": f"{root}-kubepods.slice{root}-kubepods-pod{uid}.slice"}
+        assert node.run(late, ["cat", "/secret"]) == "secret\n"
+        node.start_daemon()
+        assert eventually(lambda: node.records(event="unguarded", pod_uid=uid))
+
+
 def test_a_policy_means_what_it_does_in_each_container():
     with Node() as node:
         allowed = {"name": "work", "action": "allow", "write": "./", "exec": ["sh", "cat", "sleep", "touch", "rm"]}
@@ -241,6 +260,19 @@ def test_R8_a_full_gate_refuses_what_must_wait_and_counts_what_ran_unguarded():
         (record,) = eventually(lambda: node.records(event="unguarded"))
         assert (record["reason"], record["execs"]) == ("gate-full", 1)
         eventually(lambda: DENIED in node.run(half, ["cat", "/secret"]))
+
+
+def test_a_pod_that_the_gate_cannot_note_is_judged_all_the_same():
+    try:
+        with Node() as node:
+            forbid(node, "secrets", "/secret")
+            sh("bpftool map freeze pinned /sys/fs/bpf/agbpf/map_pods")
+            assert node.run(node.api.put_pod("plain"), ["cat", "/secret"]) == "secret\n"
+            assert DENIED in node.run(node.api.put_pod("selected", CODER), ["cat", "/secret"])
+            assert "cannot be noted in the pod gate" in status()["problem"]
+            assert not node.records(event="unguarded")
+    finally:
+        agbpf("unload")
 
 
 def test_wait_ends_only_once_the_pod_is_guarded():

@@ -76,7 +76,7 @@ bool settle_arrival(struct daemon *daemon, u64 id)
     (void)pod_uid_in(arrival.pod, uid);
 
     const struct pod *pod = pod_with_uid(cluster, uid);
-    const enum pod_state state = pod ? gate_pod(&cluster->gate, pod->id) : POD_UNKNOWN;
+    const enum pod_state state = pod ? pod_get_state(pod) : POD_UNKNOWN;
     if (arrival.state == ARRIVAL_UNGUARDED) {
         if (!cluster->pod_watch.heard)
             return true;

@@ -36,7 +36,7 @@ static bool covers_lasting(const struct pod *pod, json_t *covered)
 }
 
 /* A container that runs already is not stopped from running more under what is in force. */
-static void answer_gate(const struct pod *pod, bool succeeded)
+static void answer_gate(struct pod *pod, bool succeeded)
 {
     const struct pod_gate *gate = &pod->daemon->cluster->gate;
     const struct attachment *agent = stack_tier(pod->daemon, pod->cgroup, 0);
@@ -44,8 +44,7 @@ static void answer_gate(const struct pod *pod, bool succeeded)
     struct arrival arrival;
     const char *cgroup;
 
-    (void)gate_set_pod(gate, pod->id,
-                       !succeeded                     ? POD_SELECTED
+    pod_set_state(pod, !succeeded                     ? POD_SELECTED
                        : covers_lasting(pod, covered) ? POD_COMPLETE
                                                       : POD_BOUND);
     json_object_foreach(json_object_get(pod->tried, "containers"), cgroup, container) {

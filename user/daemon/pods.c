@@ -86,19 +86,22 @@ static size_t count_jobs(const struct cluster *cluster)
     return count;
 }
 
-/* Without an entry its containers wait at the gate, and then fail. */
-static void tell_gate(struct pod *pod, enum pod_state state)
+/* With no entry each of its containers waits for our answer, so that is safe while we live. */
+void pod_set_state(struct pod *pod, enum pod_state state)
 {
-    const int r = gate_set_pod(&pod->daemon->cluster->gate, pod->id, state);
+    pod->unnoted =
+        gate_set_pod(&pod->daemon->cluster->gate, pod->id, state) < 0 ? state : POD_UNKNOWN;
+}
 
-    if (r < 0)
-        error_format(&pod->problem, r, "cannot note it in the pod gate, which has room for %d: %m",
-                     MAX_GATE_ENTRIES);
+enum pod_state pod_get_state(const struct pod *pod)
+{
+    return pod->unnoted ?: gate_pod(&pod->daemon->cluster->gate, pod->id);
 }
 
 static void review_known_pod(struct pod *pod)
 {
     struct cluster *cluster = pod->daemon->cluster;
+    const enum pod_state state = pod_get_state(pod);
     json_auto_t *policies = policies_for(pod);
 
     if (!policies)
@@ -107,12 +110,11 @@ static void review_known_pod(struct pod *pod)
         pod_job_cancel(pod);
         json_decref(TAKE_PTR(pod->tried));
         pod->problem.text[0] = '\0';
-        tell_gate(pod, POD_FREE);
+        pod_set_state(pod, POD_FREE);
         stack_release(pod->daemon, pod->cgroup, 0);
         return;
     }
-    if (gate_pod(&cluster->gate, pod->id) < POD_SELECTED)
-        tell_gate(pod, POD_SELECTED);
+    pod_set_state(pod, state > POD_SELECTED ? state : POD_SELECTED);
     if (!pod->step && count_jobs(cluster) < MAX_JOBS)
         pod_job_consider(pod, policies);
 }
@@ -216,5 +218,12 @@ int pods_check(const struct cluster *cluster, struct error *error)
             return fail(error, -EIO, "the pod %s/%s can start no container: %s",
                         json_text(pod->item, "namespace"), json_text(pod->item, "name"),
                         pod->problem.text);
+    list_foreach(pod, &cluster->present)
+        if (pod->unnoted)
+            return fail(error, -EIO,
+                        "the pod %s/%s cannot be noted in the pod gate, which has room for %d; "
+                        "with no daemon it would be taken for a new one",
+                        json_text(pod->item, "namespace"), json_text(pod->item, "name"),
+                        MAX_GATE_ENTRIES);
     return 0;
 }

@@ -11,6 +11,7 @@ struct pod {
     char *cgroup;
     char uid[POD_UID_BYTES + 1];
     u64 id;
+    enum pod_state unnoted;   /* what the gate should have, if it could not be told */
     bool found;               /* by the latest review */
     json_t *item;             /* see kube/objects.h; the last that was known, or NULL */
     json_t *tried;            /* what its resolver was last given */
@@ -19,6 +20,9 @@ struct pod {
     struct error problem;     /* or empty */
     u64 retry_ns;
 };
+
+void pod_set_state(struct pod *pod, enum pod_state state);
+enum pod_state pod_get_state(const struct pod *pod);
 
 int pods_start(struct daemon *daemon);
 void pods_review_soon(struct daemon *daemon);

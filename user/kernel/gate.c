@@ -7,6 +7,7 @@
 #include "kernel/pins.h"
 #include "kernel/probe.h"
 
+#include <agbpf/limits.h>
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
@@ -55,9 +56,14 @@ void gate_clear_doorbell(const struct pod_gate *gate)
 
 int gate_set_pod(const struct pod_gate *gate, u64 pod, enum pod_state state)
 {
-    return gate_pod(gate, pod) == state
-               ? 0
-               : bpf_map_update_elem(gate->pods, &pod, &(u32){state}, BPF_ANY);
+    const int r = gate_pod(gate, pod) == state
+                      ? 0
+                      : bpf_map_update_elem(gate->pods, &pod, &(u32){state}, BPF_ANY);
+
+    /* Replacing takes memory and deleting does not. A stale POD_FREE would let execs through. */
+    if (r < 0 && gate_pod(gate, pod) == POD_FREE)
+        (void)bpf_map_delete_elem(gate->pods, &pod);
+    return r;
 }
 
 enum pod_state gate_pod(const struct pod_gate *gate, u64 pod)
@@ -98,7 +104,7 @@ bool pod_uid_in(const char *name, char ret[static POD_UID_BYTES + 1])
     static const size_t sizes[] = {POD_UID_BYTES, STATIC_UID_BYTES};
     const size_t end = strlen(name) - (ends_with(name, ".slice") ? strlen(".slice") : 0);
 
-    for (size_t i = 0; i < COUNT_OF(sizes) && strlen(name) < POD_CGROUP_BYTES; i++) {
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         if (end < sizes[i] + strlen("pod") ||
             !after_prefix(name + end - sizes[i] - strlen("pod"), "pod"))
             continue;
@@ -113,17 +119,18 @@ bool pod_uid_in(const char *name, char ret[static POD_UID_BYTES + 1])
 
 size_t pod_path_size(const char *path)
 {
-    char name[NAME_MAX + 1], uid[POD_UID_BYTES + 1];
-    int chances = 0;
+    char name[PATH_MAX], uid[POD_UID_BYTES + 1];
+    int chances = 0, level = 1;
 
-    for (const char *at = path; *at == '/';) {
+    for (const char *at = path; *at == '/'; level++) {
         const size_t size = strcspn(++at, "/");
 
         (void)snprintf(name, sizeof(name), "%.*s", (int)size, at);
         at += size;
         if (chances-- > 0 && pod_uid_in(name, uid))
             return at - path;
-        if (streq(name, "kubepods") || ends_with(name, "kubepods.slice"))
+        if (level <= MAX_HOST_DEPTH &&
+            (streq(name, "kubepods") || ends_with(name, "kubepods.slice")))
             chances = 2;
     }
     return 0;
