@@ -72,4 +72,4 @@ clean:
 
 include deploy/install.mk
 -include selftests/selftests.mk
--include $(shell find build -type f -name '*.d' 2>/dev/null)
+-include $(shell find build -path build/clone -prune -o -type f -name '*.d' -print 2>/dev/null)

@@ -12,7 +12,7 @@ BENCH_SOURCES := $(filter-out %/tool.c,$(wildcard selftests/bench/*.c))
 GUEST_PROGRAMS := build/agbpf $(addprefix build/selftests/bin/,kernel probe probe-static visit-musl)
 FUZZERS := $(patsubst selftests/fuzz/%.c,build/selftests/fuzz/%,$(wildcard selftests/fuzz/*.c))
 
-.PHONY: test stress test-agents test-kubernetes fuzz bench bench-native lint format test-programs
+.PHONY: test stress test-agents test-kubernetes fuzz bench bench-native lint format test-programs built-clone
 
 build/sanitized/%.o: %.c | check-packages
 	@mkdir -p $(@D); echo "  SAN   $<"
@@ -59,6 +59,11 @@ $(FUZZERS): build/selftests/fuzz/%: build/sanitized/selftests/fuzz/%.o build/san
 
 test-programs: $(GUEST_PROGRAMS) build/selftests/bin/unit $(FUZZERS)
 
+# What is committed, built as the README says. The guest installs it, being too slow to build it.
+built-clone:
+	$(Q)git init -q build/clone && cd build/clone && git fetch -q --depth 1 ../.. HEAD && git reset -q --hard FETCH_HEAD
+	$(Q)$(MAKE) -C build/clone >/dev/null
+
 fuzz:
 	$(Q)tools/deps install build test
 	$(Q)$(MAKE) $(FUZZERS)
@@ -73,7 +78,7 @@ test stress test-agents test-kubernetes: export ONLY := $(ONLY)
 test stress test-agents:
 	$(Q)tools/deps install build guest test $(if $(filter test-agents,$@),agents)
 	$(Q)$(MAKE) test-programs
-	$(Q)$(if $(filter test,$@),$(MAKE) deb && $(MAKE) check-arm64)
+	$(Q)$(if $(filter test,$@),$(MAKE) deb && $(MAKE) check-arm64 && $(MAKE) built-clone)
 	$(Q)selftests/run $@ $(KERNELS)
 
 build/selftests/bin/pause: build/selftests/e2e/pause.o | build/selftests/bin

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The .deb and `make install`, under real systemd, with the checkout out of sight.
+# The .deb, and `make install` from a clone, under real systemd, with the checkout out of sight.
 # shellcheck disable=SC2016 # the inner shells expand these
 
 . selftests/e2e/library.sh
@@ -45,7 +45,7 @@ check_installed() {
 }
 
 test_make_install_gives_a_service_that_members_use_without_sudo() {
-    make -C "$REPOSITORY" -o build/agbpf install
+    make -C "$REPOSITORY/build/clone" install
     hide_checkout
     systemd-sysusers agbpf.conf
     systemctl daemon-reload && systemctl start agbpf
