@@ -47,7 +47,7 @@ test_the_chart_installs() {
     helm install agbpf "$REPOSITORY/deploy/chart" -n agbpf --set "apiServer.host=$ADDRESS,apiServer.port=6443"
     patiently ready_daemon
     put_policy coders /secret
-    exits 0 kubectl exec -n agbpf "$(ready_daemon)" -- agbpf status --json
+    output=$(kubectl exec -n agbpf "$(ready_daemon)" -- agbpf status --json) # kubectl may warn, on stderr
     holds '.[0].enforcing'
     grep -F "/kubepods$([ "$DRIVER" = cgroupfs ] || echo .slice)/" "/proc/$(daemon_pid)/cgroup" >/dev/null
     patiently sh -c 'agbpf status --json | jq -e ".problem == null"'
