@@ -2,10 +2,12 @@
 # A Kubernetes cluster of one node in the guest: etcd, the control plane, the kubelet, containerd and runc.
 
 CLUSTER=/run/cluster ADDRESS=10.99.0.1
+# There is no kube-proxy, so the API server listens at the address and port of its Service.
+SERVICE=10.96.0.1
 export PATH=$PATH:$CLUSTER_TOOLS KUBECONFIG=$CLUSTER/kubeconfig
 
 # api PATH [CURL-ARGUMENT]...: kubectl takes many seconds to start under emulation.
-api() { curl -sS --fail-with-body --cacert $CLUSTER/crt --cert $CLUSTER/crt --key $CLUSTER/key "https://127.0.0.1:6443$1" "${@:2}"; }
+api() { curl -sS --fail-with-body --cacert $CLUSTER/crt --cert $CLUSTER/crt --key $CLUSTER/key "https://127.0.0.1$1" "${@:2}"; }
 # create PATH YAML
 create() { api "$1" -H 'Content-Type: application/yaml' --data-binary "$2" >/dev/null; }
 
@@ -24,11 +26,11 @@ serve() { GOGC=300 setsid "$@" >"$CLUSTER/$1.log" 2>&1 </dev/null & echo $! >"$C
 configure_cluster() {
     # One key is the authority, every server and the administrator.
     openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out crt \
-        -subj /O=system:masters/CN=admin -addext "subjectAltName=IP:127.0.0.1,IP:$ADDRESS"
+        -subj /O=system:masters/CN=admin -addext "subjectAltName=IP:127.0.0.1,IP:$ADDRESS,IP:$SERVICE"
     cat >kubeconfig <<END
 current-context: test
 contexts: [{name: test, context: {cluster: test, user: admin}}]
-clusters: [{name: test, cluster: {server: "https://127.0.0.1:6443", certificate-authority: $PWD/crt}}]
+clusters: [{name: test, cluster: {server: "https://127.0.0.1", certificate-authority: $PWD/crt}}]
 users: [{name: admin, user: {client-certificate: $PWD/crt, client-key: $PWD/key}}]
 END
     mkdir networks
@@ -78,10 +80,10 @@ import_images() {
 }
 
 start_api_server() {
-    serve kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address $ADDRESS --authorization-mode RBAC \
+    serve kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address $ADDRESS --secure-port 443 --authorization-mode RBAC \
         --tls-{cert-file=$CLUSTER/crt,private-key-file=$CLUSTER/key} --client-ca-file $CLUSTER/crt \
         --kubelet-{client-certificate=$CLUSTER/crt,client-key=$CLUSTER/key,preferred-address-types=InternalIP} \
-        --service-account-{key-file=$CLUSTER/crt,signing-key-file=$CLUSTER/key,issuer=https://$ADDRESS:6443} \
+        --service-account-{key-file=$CLUSTER/crt,signing-key-file=$CLUSTER/key,issuer=https://$ADDRESS} \
         --disable-admission-plugins TaintNodesByCondition --service-cluster-ip-range 10.96.0.0/24 --watch-cache=false --enable-priority-and-fairness=false \
         --feature-gates SizeBasedListCostEstimate=false --endpoint-reconciler-type none
 }
@@ -103,7 +105,7 @@ start_cluster() (
     mountpoint -q /sys/fs/bpf || mount -t bpf bpf /sys/fs/bpf
     mount --make-rshared /
     modprobe -a dummy bridge veth
-    ip link add node0 up type dummy && ip address add $ADDRESS dev node0
+    ip link add node0 up type dummy && ip address add $ADDRESS dev node0 && ip address add $SERVICE dev node0
     configure_cluster
     serve etcd --data-dir etcd --heartbeat-interval 1000 --election-timeout 5000 --{listen,advertise}-client-urls=http://127.0.0.1:2379 \
         --{listen,initial-advertise}-peer-urls=http://127.0.0.1:2380 --initial-cluster default=http://127.0.0.1:2380

@@ -44,7 +44,7 @@ has_replaced() { ready_daemon | grep -v "$1"; }
 
 test_the_chart_installs() {
     create /api/v1/namespaces "$(<"$REPOSITORY/deploy/namespace.yaml")"
-    helm install agbpf "$REPOSITORY/deploy/chart" -n agbpf --set "apiServer.host=$ADDRESS,apiServer.port=6443"
+    helm install agbpf "$REPOSITORY/deploy/chart" -n agbpf --set "apiServer.host=$ADDRESS,apiServer.port=443"
     patiently ready_daemon
     put_policy coders /secret
     output=$(kubectl exec -n agbpf "$(ready_daemon)" -- agbpf status --json) # kubectl may warn, on stderr
@@ -156,8 +156,16 @@ test_R15_only_an_uninstall_leaves_nothing_in_force() {
     [ -z "$(ls /var/lib/agbpf/agents)" ]
 }
 
-test_the_plain_manifest_is_what_the_chart_makes_and_is_accepted() {
+test_the_plain_manifest_is_what_the_chart_makes_and_guards_too() {
     make -s -C "$REPOSITORY" manifest "MANIFEST=$PWD/made.yaml"
     diff made.yaml "$REPOSITORY/deploy/agbpf.yaml"
-    kubectl apply --dry-run=server -f made.yaml
+    put_policy coders /secret
+    kubectl apply -f made.yaml
+    patiently ready_daemon
+    pod last coder '[cat, /secret]'
+    await_end last
+    said 'Permission denied'
+    kubectl annotate -n agbpf pods -l app.kubernetes.io/name=agbpf agbpf.dev/uninstall=true
+    kubectl delete -n agbpf daemonset/agbpf
+    patiently test ! -e /sys/fs/bpf/agbpf
 }
