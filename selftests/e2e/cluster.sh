@@ -71,6 +71,7 @@ import_images() {
     mkdir -p pause busybox/{bin,work}
     cp "$REPOSITORY/build/selftests/bin/pause" pause/
     cp /run/busybox busybox/bin/ && echo made-up-key >busybox/secret && echo made-up-text >busybox/other
+    ln -s secret busybox/link
     for applet in sh cat sleep id; do ln -s busybox "busybox/bin/$applet"; done
     "$REPOSITORY/tools/oci-archive" pause localhost/pause:1 pause.tar /pause
     "$REPOSITORY/tools/oci-archive" busybox localhost/busybox:1 busybox.tar

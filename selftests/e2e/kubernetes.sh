@@ -46,13 +46,15 @@ test_the_chart_installs() {
     create /api/v1/namespaces "$(<"$REPOSITORY/deploy/namespace.yaml")"
     helm install agbpf "$REPOSITORY/deploy/chart" -n agbpf --set "apiServer.host=$ADDRESS,apiServer.port=443"
     patiently ready_daemon
-    put_policy coders /secret
+    put_policy coders /link
     output=$(kubectl exec -n agbpf "$(ready_daemon)" -- agbpf status --json) # kubectl may warn, on stderr
     holds '.[0].enforcing'
     grep -F "/kubepods$([ "$DRIVER" = cgroupfs ] || echo .slice)/" "/proc/$(daemon_pid)/cgroup" >/dev/null
     patiently sh -c 'agbpf status --json | jq -e ".problem == null"'
 }
 
+# The sandbox gives the daemon a head start, and would hide a gate that did not wait. But only in the
+# container itself does the policy's /link lead to /secret.
 test_R12_a_first_act_is_refused_in_10_starts_of_10() {
     for number in {1..10}; do
         pod "first-$number" coder '[cat, /secret]'
@@ -62,6 +64,7 @@ test_R12_a_first_act_is_refused_in_10_starts_of_10() {
     done
     output=$(records '.rule == "keys"')
     holds 'map([.node, .namespace, .pod, .container, .target]) == [range(1; 11) | ["guest", "default", "first-\(.)", "main", "/secret"]]'
+    put_policy coders /secret
 }
 
 test_a_pod_that_no_policy_selects_is_untouched() {
