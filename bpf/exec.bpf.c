@@ -10,6 +10,7 @@
 #include "arguments.h"
 #include "handover.h"
 #include "history.h"
+#include "hold.h"
 #include "runtime.h"
 
 #define SHEBANG_BYTES 256
@@ -350,7 +351,7 @@ int BPF_PROG(on_exec_commit, const struct linux_binprm *bprm)
         if (!work)
             refuse_unjudged(agent);
         if (!work || !commit(work, bprm))
-            bpf_send_signal(SIGKILL);
+            kill_process();
     }
     bpf_map_delete_elem(&execs, &task);
     return 0;

@@ -42,7 +42,7 @@ VERIFIED_ONCE int digest_call(struct work *work)
 }
 
 /* Under a spinlock, as in the unix socket hooks, a signal is sent from an interrupt, and the CPU's
- * one slot for that is busy until the interrupt has come. */
+ * one slot for that is busy until the interrupt has come. Some kernels send every signal so. */
 static long signal_turn(u32 turn, u32 *signal)
 {
     return bpf_send_signal_thread(*signal) == -EBUSY ? 0 : 1;
@@ -66,6 +66,11 @@ static __always_inline bool can_restart(void)
 VERIFIED_ONCE int prepare_restart(void)
 {
     return can_restart() && send_signal(SIGSTOP) && send_signal(SIGCONT);
+}
+
+VERIFIED_ONCE int kill_process(void)
+{
+    return send_signal(SIGKILL);
 }
 
 static __always_inline int give_up(struct work *work, u32 reason)
