@@ -7,6 +7,7 @@
 #include "base/proc.h"
 #include "base/time.h"
 #include "kernel/cgroup.h"
+#include "kernel/kernel.h"
 #include "kernel/pins.h"
 
 #include <agbpf/abi.h>
@@ -244,14 +245,37 @@ TEST(R8_with_no_room_for_a_request_an_ask_is_denied, 0)
     assert_non_null(find_record(load_end(), "reason", "too-many-waiting"));
 }
 
+static bool is_idle(const struct kernel *kernel, u32 table)
+{
+    for (u32 i = 0; i < MAX_AGENTS; i++)
+        if (kernel->agents[i].generation && kernel->agents[i].generation % MAX_TABLES == table)
+            return false;
+    return table != CANARY_INDEX && kernel_has_table(kernel, table);
+}
+
+/* A daemon keeps an idle table for a minute, but not one that it finds when it starts. */
+static void retire_idle_tables(struct control *control)
+{
+    const struct kernel kernel = {
+        .control = control,
+        .agents = map_into_memory(0, MAP_PREFIX, "agents", MAX_AGENTS * sizeof(struct agent))};
+
+    daemon_end(SIGTERM);
+    daemon_start();
+    for (u32 table = 0; table < MAX_TABLES; table++)
+        AWAIT(!is_idle(&kernel, table));
+}
+
 TEST(R8_with_no_room_for_a_table_or_no_memory_the_old_policy_stays, 0)
 {
     struct control *control = map_into_memory(0, MAP_PREFIX, "control", sizeof(*control));
     auto_free char *attach =
         strdup(format("agbpf attach --cgroup " AGENT " --policy %s 2>&1 | grep -q",
                       write_policy("defaults: {read: allow}, approval: {timeout: 7s}")));
-    const struct control before = *control;
 
+    retire_idle_tables(control); /* or one may go meanwhile, and make room */
+
+    const struct control before = *control;
     load_begin(20000);
     memset(control->tables_in_use, 0xff, sizeof(control->tables_in_use));
 
