@@ -247,10 +247,12 @@ TEST(R8_with_no_room_for_a_request_an_ask_is_denied, 0)
 
 static bool is_idle(const struct kernel *kernel, u32 table)
 {
+    if (table == CANARY_INDEX || !kernel_has_table(kernel, table))
+        return false;
     for (u32 i = 0; i < MAX_AGENTS; i++)
         if (kernel->agents[i].generation && kernel->agents[i].generation % MAX_TABLES == table)
             return false;
-    return table != CANARY_INDEX && kernel_has_table(kernel, table);
+    return true;
 }
 
 /* A daemon keeps an idle table for a minute, but not one that it finds when it starts. */
