@@ -28,6 +28,8 @@ def certify(key, certificate):
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
+    timeout = 120
+
     def log_message(self, *_):
         pass
 
@@ -71,7 +73,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if sent < api.oldest:
             self.wfile.write(b'{"type": "ERROR", "object": {"kind": "Status", "code": 410}}\n')
             return
-        while era == api.era:
+        while era == api.era and not api.is_closing:
             for of, _, change in api.history[sent:]:
                 sent += 1
                 line = (change if isinstance(change, str) else json.dumps(change)).encode() + b"\n"
@@ -83,12 +85,16 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class ApiServer(http.server.ThreadingHTTPServer):
-    """Keeps a service account's files in the folder "account"."""
+    """Serves within a `with`. Keeps a service account's files in the folder "account"."""
+
+    # So that closing joins them: a thread that ends while OpenSSL cleans up at exit can crash Python.
+    daemon_threads = False
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.history, self.requests, self.events, self.policies = [], [], {}, {}
         self.era = self.oldest = self.sent = 0
+        self.is_closing = False
         self.refuse = lambda query: 0
         os.mkdir("account")
         certify("server.key", "account/ca.crt")
@@ -104,7 +110,17 @@ class ApiServer(http.server.ThreadingHTTPServer):
             "AGBPF_NODE": "node-1",
             "no_proxy": "127.0.0.1",
         }
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        self.serving = threading.Thread(target=self.serve_forever)
+
+    def __enter__(self):
+        self.serving.start()
+        return self
+
+    def __exit__(self, *_):
+        self.is_closing = True
+        self.shutdown()
+        self.serving.join()
+        self.server_close()
 
     def handle_error(self, *_):
         pass

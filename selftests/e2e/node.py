@@ -1,5 +1,6 @@
 """A Kubernetes node without its kubelet, in the guest: real runc, in cgroups that are named as pods'."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -34,10 +35,17 @@ class Node:
         self.since = json.loads(agbpf("log", "head", "--json"))["seq"]
 
     def __enter__(self):
-        self.start_daemon()
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self.api)
+            stack.callback(self.clean_up)
+            self.start_daemon()
+            self.undo = stack.pop_all()
         return self
 
     def __exit__(self, *_):
+        self.undo.close()
+
+    def clean_up(self):
         for name in self.containers:
             subprocess.run(["runc", "delete", "-f", name], capture_output=True)
         self.stop_daemon()

@@ -26,7 +26,7 @@ def run(members):
                 print(f"ok {number} - {name} # SKIP {reason}", flush=True)
             except Exception:
                 said = open("stderr").read() if os.path.exists("stderr") else ""
-                report = (traceback.format_exc(2) + said)[-3000:]
+                report = (traceback.format_exc(3) + said)[-3000:]
                 print(f"not ok {number} - {name}\n# " + report.replace("\n", "\n# "), flush=True)
                 status = 1
             os.chdir("/")

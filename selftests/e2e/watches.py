@@ -10,6 +10,14 @@ import tap
 from apiserver import ApiServer, certify, eventually
 
 
+def with_api(test):
+    def run():
+        with ApiServer() as api:
+            test(api)
+
+    return run
+
+
 @contextlib.contextmanager
 def following(api, verb="pods-helper"):
     """Gives a function that returns the child's next message with a certain member."""
@@ -46,8 +54,8 @@ def watches(api):
     return [query for query in api.requests if "watch" in query]
 
 
-def test_a_list_is_read_in_pages_for_this_node_and_without_root():
-    api = ApiServer()
+@with_api
+def test_a_list_is_read_in_pages_for_this_node_and_without_root(api):
     for number in range(250):
         api.put_pod(f"pod-{number}")
     with following(api) as hear:
@@ -58,8 +66,8 @@ def test_a_list_is_read_in_pages_for_this_node_and_without_root():
         assert "Uid:\t0" not in status and "CapEff:\t0000000000000000" in status
 
 
-def test_a_list_that_fails_halfway_is_never_told():
-    api = ApiServer()
+@with_api
+def test_a_list_that_fails_halfway_is_never_told(api):
     for number in range(150):
         api.put_pod(f"pod-{number}")
     faults = [410, 500]
@@ -69,8 +77,8 @@ def test_a_list_that_fails_halfway_is_never_told():
         assert "status 500: as arranged" in hear.all[0]["problem"]
 
 
-def test_changes_follow_and_a_watch_resumes_from_its_bookmark():
-    api = ApiServer()
+@with_api
+def test_changes_follow_and_a_watch_resumes_from_its_bookmark(api):
     first = api.put_pod("first")
     with following(api) as hear:
         assert names(hear("items")) == ["first"]
@@ -86,8 +94,8 @@ def test_changes_follow_and_a_watch_resumes_from_its_bookmark():
         assert len(lists(api)) == 1 and watches(api)[0]["allowWatchBookmarks"] == "true"
 
 
-def test_410_gone_in_a_watch_or_for_it_leads_to_a_new_list():
-    api = ApiServer()
+@with_api
+def test_410_gone_in_a_watch_or_for_it_leads_to_a_new_list(api):
     with following(api) as hear:
         assert hear("items") == {}
         eventually(lambda: watches(api))
@@ -101,8 +109,8 @@ def test_410_gone_in_a_watch_or_for_it_leads_to_a_new_list():
         assert not [message for message in hear.all if "problem" in message]
 
 
-def test_a_damaged_change_is_reported_and_leads_to_a_new_list():
-    api = ApiServer()
+@with_api
+def test_a_damaged_change_is_reported_and_leads_to_a_new_list(api):
     api.put_pod("first")
     with following(api) as hear:
         hear("items")
@@ -111,8 +119,8 @@ def test_a_damaged_change_is_reported_and_leads_to_a_new_list():
         assert names(hear("items")) == ["first"] and len(lists(api)) == 2
 
 
-def test_a_new_token_is_taken_up():
-    api = ApiServer()
+@with_api
+def test_a_new_token_is_taken_up(api):
     with following(api) as hear:
         hear("items")
         eventually(lambda: watches(api))
@@ -124,8 +132,8 @@ def test_a_new_token_is_taken_up():
         eventually(lambda: hear("items"))
 
 
-def test_a_failing_server_is_asked_ever_less_often():
-    api = ApiServer()
+@with_api
+def test_a_failing_server_is_asked_ever_less_often(api):
     api.refuse = lambda query: 503 if len(api.requests) <= 4 else 0
     with following(api) as hear:
         assert hear("items") == {}
@@ -133,15 +141,15 @@ def test_a_failing_server_is_asked_ever_less_often():
         assert all(times[i + 1] - times[i] >= 0.375 * 2**i for i in range(4))
 
 
-def test_a_server_with_another_certificate_gets_no_token():
-    api = ApiServer()
+@with_api
+def test_a_server_with_another_certificate_gets_no_token(api):
     certify("other.key", "account/ca.crt")
     with following(api) as hear:
         assert "certificate" in hear("problem") and not api.requests
 
 
-def test_only_a_static_pod_is_known_by_another_uid():
-    api = ApiServer()
+@with_api
+def test_only_a_static_pod_is_known_by_another_uid(api):
     victim = api.put_pod("victim")["metadata"]["uid"]
     api.put_pod("forger", annotations={"kubernetes.io/config.mirror": victim})
     api.put_pod("static", annotations={"kubernetes.io/config.mirror": "a" * 32})
@@ -153,8 +161,8 @@ def test_only_a_static_pod_is_known_by_another_uid():
         assert [pod["name"] for pod in items.values() if pod["ours"]] == ["daemon"]
 
 
-def test_a_policy_is_checked_and_can_name_nothing_on_the_node():
-    api = ApiServer()
+@with_api
+def test_a_policy_is_checked_and_can_name_nothing_on_the_node(api):
     open("local.yaml", "w").write("{apiVersion: agbpf.dev/v1, kind: ToolPolicy, spec: {}}")
     bad = {
         "only builtin": {"extends": os.path.abspath("local.yaml")},
@@ -177,8 +185,8 @@ def test_a_policy_is_checked_and_can_name_nothing_on_the_node():
         assert hear.all[-2] == {"busy": True}
 
 
-def test_all_nodes_make_one_event_of_one_problem():
-    api = ApiServer()
+@with_api
+def test_all_nodes_make_one_event_of_one_problem(api):
     event = {"involvedObject": {"kind": "ToolPolicy", "name": "p"}, "reason": "PolicyRefused", "message": 'a "b"\n'}
     faults = [503]
     api.refuse = lambda query: faults.pop() if faults else 0
