@@ -1,30 +1,45 @@
 # make        build build/agbpf
 # make run    guard a demonstration, or CMD='…'
-# make test   unit tests, and guest tests on each of KERNELS
+# make test   unit tests, and tests in guests; make test-all runs every test on every kernel
 # make install, make deb, make image
-# make lint, make stress, make test-agents, make test-kubernetes, make fuzz, make bench, make clean
+# make lint, make headroom, make stress, make test-agents, make test-kubernetes, make fuzz, make bench, make clean
 
 VERSION := 0.1.0
-KERNELS ?= 6.1 6.12
-CLANG ?= clang-19
+CLANG := $(or $(CLANG),$(shell tools/clang))
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 Q := $(if $(V),,@)
 
+# ARCH=arm64 or amd64, on the command line, builds for the other architecture in build/ARCH. That
+# takes its libraries from Debian's packages, which are unpacked and not installed.
+HOST_ARCH := $(patsubst aarch64,arm64,$(patsubst x86_64,amd64,$(shell uname -m)))
+ARCH := $(HOST_ARCH)
+TRIPLET := $(if $(filter arm64,$(ARCH)),aarch64,x86_64)-linux-gnu
+ifeq ($(ARCH),$(HOST_ARCH))
+BUILD := build
+else
+BUILD := build/$(ARCH)
+SYSROOT := $(CURDIR)/$(BUILD)/sysroot
+CROSS := $(TRIPLET)-
+CC := $(CROSS)gcc --sysroot=$(SYSROOT)
+endif
+
 LIBRARIES := libbpf libssl libcrypto jansson yaml-0.1 libsystemd zlib libevent_extra libevent_core \
 	libpcre2-8 libsodium
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+# A later compiler's new warnings must not stop a user's build.
+WERROR := $(if $(filter 12 14,$(shell $(CC) -dumpversion 2>/dev/null)),-Werror)
+WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-unused-parameter
-USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -DAGBPF_VERSION='"$(VERSION)"' -Iinclude -Iuser -isystem build
+USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -DAGBPF_VERSION='"$(VERSION)"' -DBPF_OBJECT='"$(BUILD)/agbpf.bpf.o"' \
+	-Iinclude -Iuser
 USER_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm
-BPF_ARCH ?= $(patsubst aarch64,arm64,$(patsubst x86_64,x86,$(shell uname -m)))
-BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux
+BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(ARCH:amd64=x86) -Iinclude -Ivmlinux
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 USER_SOURCES := $(wildcard user/*/*.c)
-BPF_OBJECTS := $(BPF_SOURCES:%.c=build/%.o)
-USER_OBJECTS := $(USER_SOURCES:%.c=build/%.o)
+BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
+USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o)
 
 .PHONY: all check-packages run clean
 .DELETE_ON_ERROR:
@@ -32,30 +47,31 @@ ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc) --no-print-directory
 endif
 
-all: build/agbpf
+all: $(BUILD)/agbpf
 
 check-packages:
 	$(Q)tools/deps check build
+ifdef CROSS
+	$(Q)tools/deps install cross-$(ARCH) && root=$$(tools/debian-root own $(ARCH) libraries) && \
+		mkdir -p $(BUILD) && ln -sfn $$root $(SYSROOT)
+endif
 
-build/bpf/%.o: bpf/%.c | check-packages
+$(BUILD)/bpf/%.o: bpf/%.c | check-packages
 	@mkdir -p $(@D); echo "  BPF   $<"
-	$(Q)$(CLANG) $(BPF_FLAGS) -Wall -Werror -MMD -MP -c $< -o $@
+	$(Q)$(CLANG) $(BPF_FLAGS) -Wall $(WERROR) -MMD -MP -c $< -o $@
 
-build/agbpf.bpf.o: $(BPF_OBJECTS)
+$(BUILD)/agbpf.bpf.o: $(BPF_OBJECTS)
 	$(Q)$(BPFTOOL) gen object $@ $^
 
-build/agbpf.skel.h: build/agbpf.bpf.o
-	$(Q)$(BPFTOOL) gen skeleton $< name agbpf_bpf >$@
+$(BUILD)/user/kernel/object.o: $(BUILD)/agbpf.bpf.o
+$(BUILD)/user/policy/builtin.o: $(wildcard policies/*)
+$(BUILD)/user/audit/report.o: user/audit/report.css
 
-build/user/kernel/load.o: build/agbpf.skel.h
-build/user/policy/builtin.o: $(wildcard policies/*)
-build/user/audit/report.o: user/audit/report.css
-
-build/user/%.o: user/%.c | check-packages
+$(BUILD)/user/%.o: user/%.c | check-packages
 	@mkdir -p $(@D); echo "  CC    $<"
 	$(Q)$(CC) $(USER_FLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
-build/agbpf: $(USER_OBJECTS)
+$(BUILD)/agbpf: $(USER_OBJECTS)
 	@echo "  LD    $@"
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(USER_LIBS) -o $@
 
@@ -72,4 +88,4 @@ clean:
 
 include deploy/install.mk
 -include selftests/selftests.mk
--include $(shell find build -path build/clone -prune -o -type f -name '*.d' -print 2>/dev/null)
+-include $(shell find $(addprefix $(BUILD)/,bpf user selftests sanitized) -name '*.d' 2>/dev/null)

@@ -56,6 +56,15 @@ int read_address(u64 address, u32 size, struct endpoint *ret);
 /* The end of SOCK that is its own, or that is its peer's. */
 int socket_endpoint(u64 sock, u32 peer, struct endpoint *ret);
 
-/* The agent that owns every socket which could receive what SOCK sends to a loopback endpoint, or
- * 0 if there is no such socket or no such one agent. */
-int listener_agent(u64 sock, const struct endpoint *to);
+/* Raw sockets name a protocol too. */
+static __always_inline bool is_tcp_or_udp(u32 family, u32 type, u32 protocol)
+{
+    return (family == AF_INET || family == AF_INET6) &&
+           ((type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP)) ||
+            (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)));
+}
+
+static __always_inline bool is_internet(const struct sock *sock)
+{
+    return is_tcp_or_udp(sock->__sk_common.skc_family, sock->sk_type, sock->sk_protocol);
+}

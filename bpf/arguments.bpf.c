@@ -83,10 +83,8 @@ VERIFIED_ONCE int hash_chunk(struct work *work, u32 size)
 }
 
 /* One byte of argv[0]. A leading dash, as a login shell has, is no part of the name. */
-VERIFIED_ONCE int take_name_byte(struct work *work)
+static __always_inline int take_name_byte(struct work *work)
 {
-    if (!work)
-        return 1;
     struct arguments *args = &work->arguments;
     const u8 byte = work->input[INPUT_CHUNK + work->scan.offset++ % CHUNK_BYTES];
 
@@ -161,10 +159,8 @@ VERIFIED_ONCE int take_first_chunk(struct work *work, u32 size, u32 last)
 }
 
 /* Chunks start at the same places in every pass, so equal arguments have equal digests. */
-VERIFIED_ONCE int take_chunk(struct work *work)
+static __always_inline int take_chunk(struct work *work)
 {
-    if (!work)
-        return 1;
     struct arguments *args = &work->arguments;
 
     if (!args->in_word && !find_argument(work))

@@ -3,6 +3,7 @@
 #include "automaton.h"
 
 #define BYTES_PER_TURN 16
+#define MASKS_PER_TURN 4
 
 static __always_inline int scan_failed(struct work *work)
 {
@@ -37,72 +38,101 @@ VERIFIED_ONCE int match_restart(struct work *work, u32 subject, u32 into)
     return 0;
 }
 
-/* With HAVE 0, ORs each mask of a list into the word that its value names. Otherwise sets the bit
- * that its value names, for each mask that HAVE contains. */
-VERIFIED_ONCE int match_list(struct work *work, u32 list, u64 have)
+static __always_inline const struct table_page *page_at(const struct work *work, u32 number)
+{
+    void *pages = table_map(work->call.generation);
+
+    return pages ? map_entry(pages, number) : NULL;
+}
+
+VERIFIED_ONCE int match_chains(struct work *work, u32 list, u64 have)
 {
     if (!work)
         return 1;
-    void *pages = table_map(work->call.generation);
-    const struct table_page *page = pages ? map_entry(pages, list / PAGE_CELLS) : NULL;
+    const struct table_page *page = page_at(work, list / PAGE_CELLS);
     if (!page)
         return scan_failed(work);
 
     u64 *words = scan_matches(work, work->scan.into)->words;
     for (u32 i = 0; i < LIST_MAX; i++) {
-        const u64 mask = page->cells[(list + 2 * i) % PAGE_CELLS];
+        const u64 lacking = page->cells[(list + 2 * i) % PAGE_CELLS] & ~have;
         const u64 value = page->cells[(list + 2 * i + 1) % PAGE_CELLS];
 
-        if (!have)
-            words[value % MATCH_WORDS] |= mask;
-        else if ((have & mask) == mask)
-            words[value / 64 % MATCH_WORDS] |= 1ULL << value % 64;
+        words[value / 64 % MATCH_WORDS] |= is_zero(lacking) << value % 64;
         if (value & LIST_END)
             return 0;
     }
     return scan_failed(work);
 }
 
-VERIFIED_ONCE int feed_some(struct work *work)
+/* ORs the next masks of what has just matched into the words that their values name. */
+static __always_inline int take_matches(struct work *work)
 {
-    if (!work)
-        return 1;
-    u32 *slot = &work->scan.states[work->scan.automaton % AUTOMATA];
-    u32 state = *slot;
-    const u32 page_number = state_page(state);
-    void *pages = table_map(work->call.generation);
-    const struct table_page *page = pages ? map_entry(pages, page_number) : NULL;
+    const u32 list = work->scan.list;
+    const struct table_page *page = page_at(work, list / PAGE_CELLS);
+    u64 *words = scan_matches(work, work->scan.into)->words;
+
     if (!page)
         return scan_failed(work);
+#pragma unroll
+    for (u32 i = 0; i < MASKS_PER_TURN; i++) {
+        const u64 value = page->cells[(list + 2 * i + 1) % PAGE_CELLS];
 
+        words[value % MATCH_WORDS] |= page->cells[(list + 2 * i) % PAGE_CELLS];
+        if (value & LIST_END)
+            return work->scan.list = 0;
+    }
+    work->scan.list += 2 * MASKS_PER_TURN;
+    return 0;
+}
+
+/* A match, or a row on another page, ends the turn. */
+static __always_inline int feed_some(struct work *work, u32 *slot)
+{
+    u32 state = *slot, done = 0;
+    const u32 page_number = state_page(state);
+    const struct table_page *page = page_at(work, page_number);
     const u8 *bytes = input_at(work, work->scan.offset);
-    const u32 left = work->scan.end - work->scan.offset;
-    u32 list = 0, done = 0;
+    u32 left = work->scan.end - work->scan.offset;
 
-    /* A match, or a row on another page, ends the turn. */
-    while (done < BYTES_PER_TURN && done < left) {
-        const u8 byte = bytes[done++];
-
-        if ((state & STATE_IDLE) && byte != '/' && byte != '\0')
+    if (!page)
+        return scan_failed(work);
+#pragma unroll
+    for (u32 i = 0; i < BYTES_PER_TURN; i++) {
+        barrier_var(left); /* or the loop would have no constant length to unroll */
+        if (i >= left)
+            break;
+        done++;
+        if ((state & STATE_IDLE) && bytes[i] != '/' && bytes[i] != '\0')
             continue;
-        const u64 cell = automaton_step(page, state, byte);
+
+        const u64 cell = automaton_step(page, state, bytes[i]);
         state = cell_state(cell);
-        list = cell_list(cell);
-        if (list || state == STATE_DEAD || state_page(state) != page_number)
+        work->scan.list = cell_list(cell);
+        if (cell_list(cell) || state == STATE_DEAD || state_page(state) != page_number)
             break;
     }
     *slot = state;
     work->scan.offset += done;
-    work->scan.list = list;
-    return state == STATE_DEAD || done == left;
+    return 0;
 }
 
+/* The automata take the input in turn. */
 static __always_inline int feed_turn(struct work *work)
 {
-    work->scan.list = 0;
+    struct scan *scan = &work->scan;
+    u32 *state = &scan->states[scan->automaton % AUTOMATA];
 
-    const int finished = feed_some(work);
-    return (work->scan.list && match_list(work, work->scan.list, 0)) || finished;
+    if (!scan->list && *state != STATE_DEAD && feed_some(work, state))
+        return 1;
+    barrier();
+    if (scan->list && take_matches(work))
+        return 1;
+    barrier();
+    if (scan->list || (*state != STATE_DEAD && scan->offset != scan->end))
+        return 0;
+    scan->offset = scan->start;
+    return ++scan->automaton == AUTOMATA || scan->states[FLOATING] == STATE_DEAD;
 }
 
 DEFINE_LOOP(feed_all, feed_turn)
@@ -111,24 +141,13 @@ VERIFIED_ONCE int match_feed(struct work *work, u32 offset, u32 size)
 {
     if (!work)
         return 1;
-    work->scan.end = offset + size;
-#pragma unroll
-    for (u32 automaton = 0; automaton < AUTOMATA; automaton++) {
-        if (work->scan.states[automaton] == STATE_DEAD)
-            continue;
-        work->scan.automaton = automaton;
-        work->scan.offset = offset;
-        feed_all(work, size); /* each turn takes at least a byte */
-    }
-    return 0;
-}
+    struct scan *scan = &work->scan;
 
-/* Starts an input that is not a path. */
-VERIFIED_ONCE int match_key(struct work *work, u32 subject, u32 into, u32 key)
-{
-    if (!work)
-        return 1;
-    work->input[INPUT_KEY] = key;
-    match_restart(work, subject, into);
-    return match_feed(work, INPUT_KEY, 1);
+    scan->start = scan->offset = offset;
+    scan->end = offset + size;
+    scan->automaton = scan->list = 0;
+    /* Each byte may end in a list of the greatest length. */
+    feed_all(work, size * AUTOMATA * (LIST_MAX / MASKS_PER_TURN));
+    scan->failed |= scan->list;
+    return 0;
 }

@@ -7,8 +7,16 @@
 int match_clear(struct work *work, u32 into);
 int match_restart(struct work *work, u32 subject, u32 into);
 int match_feed(struct work *work, u32 offset, u32 size);
-int match_key(struct work *work, u32 subject, u32 into, u32 key);
-int match_list(struct work *work, u32 list, u64 have);
+/* For each mask of the list that HAVE contains, sets the bit that its value names. */
+int match_chains(struct work *work, u32 list, u64 have);
+
+/* Starts an input that is not a path. */
+static __always_inline void match_key(struct work *work, u32 subject, u32 into, u8 key)
+{
+    work->input[INPUT_KEY] = key;
+    match_restart(work, subject, into);
+    match_feed(work, INPUT_KEY, 1);
+}
 
 /* A path's bytes and, for a directory, its slash. The root is that slash alone. */
 static __always_inline u32 size_before_nul(const struct name *name)

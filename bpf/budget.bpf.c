@@ -4,7 +4,7 @@
 #define SWAP_ATTEMPTS 8
 
 /* Zeros, which would not fit the stack. */
-MAP(no_spending, ARRAY, 1, u32, struct spending, 0);
+OWN_MAP(no_spending, ARRAY, 1, u32, struct spending, 0);
 
 static __always_inline struct spending *spending_of(u32 index, const struct budget *budget,
                                                     bool make)
@@ -25,17 +25,18 @@ static __always_inline u32 slice_at(const struct budget *budget, u64 now)
     return now / (budget->window_ns / (BUDGET_SLICES - 1) + 1);
 }
 
-VERIFIED_ONCE u64 count_spent(const struct spending *spent, u32 slice)
+static __always_inline u64 count_spent(const struct spending *spent, u32 slice)
 {
     u64 count = 0;
 
-    for (u32 i = 0; spent && i < BUDGET_SLICES; i++) {
+    for (u32 i = 0; i < BUDGET_SLICES; i++) {
         const u64 word = *(const volatile u64 *)&spent->slices[i];
 
         /* Another CPU may be a slice ahead. No branch, to spare the verifier. */
-        const u64 age = (u32)(slice + 1 - (word >> 32));
+        u64 beyond = (u64)(u32)(slice + 1 - (word >> 32)) - BUDGET_SLICES - 1;
 
-        count += (u32)word & -((age - BUDGET_SLICES - 1) >> 63);
+        barrier_var(beyond);
+        count += (u32)word & (u64)((s64)beyond >> 63);
     }
     return count;
 }
@@ -79,6 +80,7 @@ VERIFIED_ONCE int budget_spend(u32 agent, const struct budget *budget, u32 beyon
     u64 *word = &spent->slices[slice % BUDGET_SLICES];
     if (!add_to_slice(word, slice))
         return SPEND_FAILED;
+    memory_barrier();
     if (beyond || count_spent(spent, slice) <= budget->allowance)
         return SPEND_DONE;
     __sync_fetch_and_add(word, -1);

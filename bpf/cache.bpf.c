@@ -35,7 +35,7 @@ static __always_inline u64 summarise(u64 anchored, u64 floating, u64 standing, u
     return size << SIZE_SHIFT | standing << STANDING_SHIFT | floating << FLOATING_SHIFT | anchored;
 }
 
-MAP(cache, ARRAY, CACHE_ENTRIES, u32, struct entry, 0);
+OWN_MAP(cache, ARRAY, CACHE_ENTRIES, u32, struct entry, 0);
 
 static __always_inline u64 entry_key(const struct lookup *lookup, u64 directory, u32 generation)
 {
@@ -214,7 +214,7 @@ VERIFIED_ONCE int cache_consult(const struct lookup *lookup, u32 index, u32 may_
     return CACHE_UNSURE;
 }
 
-VERIFIED_ONCE int cache_extend(const struct lookup *lookup, u32 index, u64 serial, u64 print)
+VERIFIED_ONCE int cache_extend(const struct lookup *lookup, u32 index, u64 directory, u64 print)
 {
     for (u32 layer = 0; lookup && index && layer < MAX_LAYERS; layer++) {
         const struct agent *agent = agent_at(index);
@@ -230,9 +230,21 @@ VERIFIED_ONCE int cache_extend(const struct lookup *lookup, u32 index, u64 seria
             entry.summary = summarise(states[ANCHORED], states[FLOATING], STANDING_ALLOWED,
                                       (entry.summary >> SIZE_SHIFT) + 1 + lookup->size);
             entry.print += print;
-            store_entry(entry_key(lookup, serial, generation), &entry);
+            store_entry(entry_key(lookup, directory, generation), &entry);
         }
         index = agent->parent;
     }
+    return 0;
+}
+
+SEC("lsm/inode_free_security")
+int HOOK(on_inode_free, struct inode *inode)
+{
+    struct deaths *all = map_entry(&deaths, 0);
+
+    if (all && !all->counted)
+        all->counted = true;
+    if (all && (inode->i_mode & S_IFMT) == S_IFDIR)
+        __sync_fetch_and_add(death_counter(all, address_of(inode)), 1);
     return 0;
 }

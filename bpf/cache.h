@@ -9,16 +9,28 @@
 
 #include "path.h"
 
-/* Names a directory's inode for as long as it lives. Its address would not do: that is reused. */
-STORAGE(directories, INODE_STORAGE, u64);
+#define DEATH_COUNTERS 16384
+
+/* The address of a directory's inode is used again, but only after its counter here has moved, so
+ * the two together name the directory. Sharing a counter costs a miss now and then. */
+struct deaths {
+    u32 counted; /* the hook that counts is attached */
+    u32 counters[DEATH_COUNTERS];
+};
+
+OWN_MAP(deaths, ARRAY, 1, u32, struct deaths, 0);
+
+static __always_inline u32 *death_counter(struct deaths *all, u64 inode)
+{
+    return &all->counters[mix(0, inode) % DEATH_COUNTERS];
+}
 
 #define LEAF_BYTES 64
-#define INLINE_NAME_BYTES 32 /* the least that DNAME_INLINE_LEN is on a 64-bit kernel */
 
 /* A name in a directory, as both were at one moment. */
 struct lookup {
     u64 place;     /* the mount, as seen from the caller's namespace */
-    u64 directory; /* its serial */
+    u64 directory; /* see struct deaths */
     u64 mount;
     u64 parent; /* the directory's dentry */
     u64 sequences;
@@ -36,11 +48,20 @@ enum {
 /* Without MAY_WALK, a directory that has no entry gives CACHE_LACKS. */
 int cache_consult(const struct lookup *lookup, u32 agent, u32 may_walk);
 /* LOOKUP names a directory. Gives that an entry, from the entry of its own parent. */
-int cache_extend(const struct lookup *lookup, u32 agent, u64 serial, u64 print);
+int cache_extend(const struct lookup *lookup, u32 agent, u64 directory, u64 print);
 
 static __always_inline u32 dentry_sequence(const struct dentry *dentry)
 {
-    return *(const volatile u32 *)&dentry->d_seq.seqcount.sequence;
+    const u32 sequence = *(const volatile u32 *)&dentry->d_seq.seqcount.sequence;
+
+    memory_barrier();
+    return sequence;
+}
+
+static __always_inline bool dentry_is_unmoved(const struct dentry *dentry, u32 sequence)
+{
+    memory_barrier();
+    return *(const volatile u32 *)&dentry->d_seq.seqcount.sequence == sequence;
 }
 
 /* A short name lies in the dentry itself, where it can be loaded without a helper. */
@@ -48,9 +69,9 @@ static __always_inline bool copy_name(struct lookup *lookup, const struct dentry
 {
     const void *name = dentry->d_name.name;
 
-    if (bpf_core_field_exists(dentry->d_iname) && size <= INLINE_NAME_BYTES) {
-        u64 offset = bpf_core_field_offset(struct dentry, d_iname);
+    u64 offset = inline_name_offset();
 
+    if (offset && size <= INLINE_NAME_BYTES) {
         barrier_var(offset); /* or libbpf takes each load for one of the whole field */
         const u64 *words = (const void *)((const char *)dentry + offset);
 #pragma unroll
@@ -67,20 +88,17 @@ static __always_inline bool copy_name(struct lookup *lookup, const struct dentry
 static __always_inline bool look_up(struct lookup *lookup, const struct dentry *root,
                                     const struct dentry *dentry, bool is_directory)
 {
-    barrier();
     const struct dentry *parent = dentry->d_parent;
     const u64 size = dentry->d_name.len;
 
     if (size > LEAF_BYTES || dentry == root || parent == dentry)
         return false;
 
-    u64 *serial =
-        bpf_inode_storage_get(&directories, parent->d_inode, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    if (!serial || !copy_name(lookup, dentry, size))
+    struct deaths *all = map_entry(&deaths, 0);
+    const u64 inode = address_of(parent->d_inode);
+    if (!all || !all->counted || !inode || !copy_name(lookup, dentry, size))
         return false;
-    if (!*serial)
-        *serial = next_serial();
-    lookup->directory = *serial;
+    lookup->directory = mix(mix(0, inode), *death_counter(all, inode));
     lookup->parent = address_of(parent);
     lookup->size = size;
     lookup->is_directory = is_directory;
@@ -92,14 +110,14 @@ static __always_inline bool look_up(struct lookup *lookup, const struct dentry *
 static __always_inline void extend_cache_to(struct lookup *lookup, const struct dentry *root,
                                             const struct dentry *directory, u32 agent)
 {
-    const u64 serial = lookup->directory;
+    const u64 identity = lookup->directory;
     const u32 before = dentry_sequence(directory);
     const u64 print = print_of_name(lookup->mount, address_of(directory), before,
                                     (u64)directory->d_name.len << 32 | directory->d_name.hash);
 
     if (address_of(directory) == lookup->parent && !(before & 1) &&
-        look_up(lookup, root, directory, true) && dentry_sequence(directory) == before)
-        cache_extend(lookup, agent, serial, print);
+        look_up(lookup, root, directory, true) && dentry_is_unmoved(directory, before))
+        cache_extend(lookup, agent, identity, print);
 }
 
 static __always_inline bool read_is_known_allowed(const struct task_struct *task,
@@ -121,5 +139,5 @@ static __always_inline bool read_is_known_allowed(const struct task_struct *task
         if (look_up(&lookup, root, dentry, mode == S_IFDIR))
             answer = cache_consult(&lookup, agent, true);
     }
-    return answer == CACHE_ALLOWS && dentry_sequence(dentry) == before;
+    return answer == CACHE_ALLOWS && dentry_is_unmoved(dentry, before);
 }

@@ -15,14 +15,26 @@
 /*
  * Functions that are not static are verified once, for any input, which keeps loading quick.
  * On 6.1 they take only integers and pointers to plain memory; the latter may be NULL as far as
- * the verifier knows, hence the check that opens each of them. Calls nest at most eight deep, and
- * the exec and descriptor hooks use all eight. On 6.1 their frames also fill the 512 bytes of
- * stack that one chain of calls may have.
+ * the verifier knows, hence the check that opens each of them. Calls nest at most eight deep, with
+ * 512 bytes of stack in all; `make headroom` shows what is left.
  *
- * The 6.1 verifier also checks a bpf_loop() callback only once. So a callback does nothing but
- * call such a function, and the loop's state lives in map memory.
+ * The 6.1 verifier checks a bpf_loop() callback only once, so the loop's state must lie behind a
+ * pointer to such memory, of which it assumes nothing, and never in the callback's context.
  */
 #define VERIFIED_ONCE __noinline
+
+/*
+ * Defines the program of a hook. CO-RE cannot move a hook's arguments, so they have the kernel's
+ * own names and types, and the loader compares them with the kernel's BTF; NAME_takes() is there
+ * only to put them in ours. One called `unused` may be anything, and a `void *` any pointer.
+ */
+#define HOOK(name, arguments...)   \
+    name(unsigned long long *ctx); \
+    int name##_takes(arguments)    \
+    {                              \
+        return 0;                  \
+    }                              \
+    int BPF_PROG(name, ##arguments)
 
 /* Reads through a kernel pointer that the verifier knows nothing of. BPF_CORE_READ() would also
  * relocate any access to our own structs in SOURCE. */
@@ -62,6 +74,26 @@ static __always_inline u64 from_one_to(u64 value, const u64 max)
     return at_most(value - 1, max - 1) + 1;
 }
 
+/* Tells the verifier nothing of VALUE. Before 7.1, a chain of plain comparisons of one register can
+ * leave it with a range that contradicts itself, and the kernel prints a warning (b254c6d816e5). */
+static __always_inline bool is_exactly(u32 value, u32 constant)
+{
+    u32 difference = value ^ constant;
+
+    barrier_var(difference);
+    return !difference;
+}
+
+/* 1 or 0, with no branch. The verifier seldom merges paths within a loop, so each doubles its work.
+ */
+static __always_inline u64 is_zero(u64 value)
+{
+    u64 negated = -value;
+
+    barrier_var(negated);
+    return ~(value | negated) >> 63;
+}
+
 /* What a hook returns. From 6.11 the verifier wants proof that it is 0 or an errno
  * (5d99e198be27). */
 static __always_inline int hook_result(int result)
@@ -72,10 +104,36 @@ static __always_inline int hook_result(int result)
     return value;
 }
 
+#if defined(__TARGET_ARCH_x86)
+#define CPU_REORDERS_LOADS false
+#else
+#define CPU_REORDERS_LOADS true
+#endif
+
+/* Keeps loads in order, and atomic updates with them. BPF has no fence, but an exchange is fully
+ * ordered; an update whose result is unused, such as a plain __sync_fetch_and_add(), is not. */
+static __always_inline void memory_barrier(void)
+{
+    u64 nothing = 0;
+
+    barrier();
+    if (CPU_REORDERS_LOADS)
+        __sync_lock_test_and_set((volatile u64 *)&nothing, 0);
+    barrier();
+}
+
 static __always_inline struct task_struct *current_task(void)
 {
     return bpf_get_current_task_btf();
 }
+
+/* Where BTF has __rcu tags, as it does when clang built the kernel, the verifier takes this for one
+ * that may be NULL. */
+#define REAL_CRED(task, field)                        \
+    ({                                                \
+        const struct cred *cred_ = (task)->real_cred; \
+        cred_ ? cred_->field.val : ~0U;               \
+    })
 
 static __always_inline u64 mount_of(const struct vfsmount *mnt)
 {
@@ -102,6 +160,53 @@ static __always_inline bool filesystem_is_local(u64 magic)
     return magic == EXT4_SUPER_MAGIC || magic == XFS_SUPER_MAGIC || magic == BTRFS_SUPER_MAGIC ||
            magic == TMPFS_MAGIC || magic == OVERLAYFS_SUPER_MAGIC || magic == F2FS_SUPER_MAGIC ||
            magic == SQUASHFS_MAGIC || magic == EROFS_SUPER_MAGIC;
+}
+
+/* From 6.19 storage comes from kmalloc_nolock(), which gives at most 8 KiB, its header included. */
+#define MAX_STORAGE_BYTES 7680
+
+#define INLINE_NAME_BYTES 32 /* the least that DNAME_INLINE_LEN is on a 64-bit kernel */
+
+/* Where a dentry keeps a short name, or 0. The field became a union in 6.14. */
+static __always_inline u64 inline_name_offset(void)
+{
+    const struct dentry *dentry = NULL;
+    const struct dentry___before_6_14 *older = NULL;
+
+    if (bpf_core_field_exists(dentry->d_shortname))
+        return bpf_core_field_offset(dentry->d_shortname);
+    return bpf_core_field_exists(older->d_iname) ? bpf_core_field_offset(older->d_iname) : 0;
+}
+
+/* bpftool 7.1 cannot link two files that call one kernel function, so only path.bpf.c uses this. */
+extern void *bpf_rdonly_cast(const void *object, u32 type) __ksym __weak;
+
+/* The count of the sequence lock at ADDRESS, or an odd number. The cast, which makes it a plain
+ * load, came in 6.2; libbpf 1.1 cannot test for a function, so a type from 6.3 stands for it. */
+static __always_inline u32 read_sequence(u64 address)
+{
+    u32 sequence = 1;
+
+    if (bpf_core_type_exists(struct bpf_rb_root)) {
+        const struct seqcount *count =
+            bpf_rdonly_cast((const void *)address, bpf_core_type_id_kernel(struct seqcount));
+
+        return *(const volatile u32 *)&count->sequence;
+    }
+    return bpf_probe_read_kernel(&sequence, sizeof(sequence), (const void *)address) ? 1 : sequence;
+}
+
+/* From 6.14, execveat() with AT_EXECVE_CHECK asks whether a file may run, and runs nothing. */
+static __always_inline bool exec_is_only_asked_about(const struct linux_binprm *bprm)
+{
+    return bpf_core_field_exists(bprm->is_check) && BPF_CORE_READ_BITFIELD(bprm, is_check);
+}
+
+/* On 7.3, binfmt_misc's T flag gives the interpreter the program's own arguments, with no others.
+ */
+static __always_inline bool interpreter_is_transparent(const struct linux_binprm *bprm)
+{
+    return bprm->interp_flags & BINPRM_FLAGS_TRANSPARENT_INTERP;
 }
 
 /* Is the kernel string at ADDRESS this literal, or with PREFIX, does it start with it? */
@@ -160,6 +265,13 @@ static __always_inline bool syscall_is_ftruncate(void)
     return syscall_is_compat() ? number == 93 || number == 194 : number == 77;
 }
 
+static __always_inline bool syscall_is_ioctl(void)
+{
+    const u32 number = syscall_number();
+
+    return syscall_is_compat() ? number == 54 : number == 16 || number == 514;
+}
+
 /* The argv parameter of the execve() or execveat() in progress. */
 static __always_inline u64 syscall_argv(void)
 {
@@ -215,6 +327,11 @@ static __always_inline bool syscall_is_ftruncate(void)
     const u32 number = syscall_number();
 
     return syscall_is_compat() ? number == 93 || number == 194 : number == 46;
+}
+
+static __always_inline bool syscall_is_ioctl(void)
+{
+    return syscall_number() == (syscall_is_compat() ? 54 : 29);
 }
 
 static __always_inline u64 syscall_argv(void)

@@ -27,7 +27,7 @@ VERIFIED_ONCE int match_caller(struct work *work)
 {
     if (!work)
         return 1;
-    const u32 uid = current_task()->real_cred->euid.val;
+    const u32 uid = REAL_CRED(current_task(), euid);
 
     match_clear(work, MATCH_CALLER);
     if (work->call.caller.size) {
@@ -70,8 +70,17 @@ VERIFIED_ONCE int enter_layer(struct work *work, u32 index, u32 kind)
     return agent->parent;
 }
 
-VERIFIED_ONCE int add_word_ruling(struct work *work, const struct table_header *table, u32 question,
-                                  u32 word, u32 so_far)
+/* Apart from its callers, whose every branch the verifier would follow for each question. */
+VERIFIED_ONCE u64 covering_word(struct work *work, const struct table_header *table, u32 question,
+                                u32 word)
+{
+    return work && table ? covering_rules(table, &work->matches[MATCH_TARGET], question,
+                                          at_most(word, RULE_WORDS - 1))
+                         : 0;
+}
+
+VERIFIED_ONCE int word_ruling(struct work *work, const struct table_header *table, u32 question,
+                              u32 word, u64 covering)
 {
     const u64 i = at_most(word, RULE_WORDS - 1);
 
@@ -81,8 +90,12 @@ VERIFIED_ONCE int add_word_ruling(struct work *work, const struct table_header *
     const u64 unbudgeted =
         question == OP_DELETE && work->call.moves ? ~table->rules[KIND_FILE].budgeted[i] : ~0ULL;
 
-    return add_ruling(so_far, ruling_in_word(table, &work->matches[MATCH_TARGET],
-                                             work->applying[kind][i] & unbudgeted, question, i));
+    return ruling_in_word(table, covering, work->applying[kind][i] & unbudgeted, kind, i);
+}
+
+VERIFIED_ONCE int join_rulings(u32 so_far, u32 next)
+{
+    return add_ruling(so_far, next);
 }
 
 VERIFIED_ONCE int rule_on(struct work *work, u32 question)
@@ -92,10 +105,15 @@ VERIFIED_ONCE int rule_on(struct work *work, u32 question)
 
     if (!work || !table)
         return FLOOR_RULING(FLOOR_FAULT);
-    for (u32 i = 0; i < RULE_WORDS && i < table->rule_words; i++)
-        ruling = add_word_ruling(work, table, question, i, ruling);
+    for (u32 i = 0; i < RULE_WORDS && i < table->rule_words; i++) {
+        const u32 next =
+            word_ruling(work, table, question, i, covering_word(work, table, question, i));
+
+        ruling = i ? join_rulings(ruling, next) : next;
+    }
     for (u32 i = 0; i < RULE_WORDS && i < table->rule_words && has_history(table); i++)
-        note_effects(work, table, question, i);
+        note_effects(work, table, question, i,
+                     covering_word(work, table, question_counted(question), i));
     return ruling_or_default(table, question, ruling);
 }
 
@@ -172,7 +190,7 @@ static __always_inline void describe_outcome(struct work *work, const struct out
     }
 }
 
-static __always_inline int let_pass(struct work *work, bool marked)
+static __always_inline int let_pass(struct work *work)
 {
     struct event *event = &work->event;
 
@@ -180,7 +198,7 @@ static __always_inline int let_pass(struct work *work, bool marked)
     if (work->call.advisory.generation) {
         describe_outcome(work, &work->call.advisory);
         event->flags |= EVENT_AUDIT;
-    } else if (!marked && !(event->flags & EVENT_APPROVED) &&
+    } else if (!work->call.marked && !(event->flags & EVENT_APPROVED) &&
                ((event->op == OP_READ && !(work->call.table_flags & TABLE_LOGS_READS)) ||
                 (work->call.flags & CALL_UNREMARKABLE))) {
         if (!(event->flags & EVENT_FOUND))
@@ -215,10 +233,11 @@ VERIFIED_ONCE int conclude(struct work *work)
     else if (ruling_is_floor(ruling))
         result = floor_error(RULE_NUMBER(RULING_RULE(ruling)));
 
+#pragma unroll
     for (u32 layer = 0; layer < MAX_LAYERS && layer < work->call.layers; layer++)
         result = apply_effects(work, layer, result);
     if (result >= 0)
-        return let_pass(work, result == NEWLY_MARKED);
+        return let_pass(work);
     if (result != -ERESTARTNOINTR) {
         work->event.verdict = VERDICT_DENY;
         send_event(work);

@@ -29,8 +29,10 @@ static __always_inline void judge_layers(struct work *work, u32 kind, int (*judg
     u32 agent = work->call.agent;
 
     for (u32 layer = 0; layer < MAX_LAYERS && agent; layer++) {
-        if (work->call.peer && agent_encloses(agent, work->call.peer))
+        if (work->call.peer && agent_encloses(agent, work->call.peer)) {
+            work->call.spared = true;
             break;
+        }
         agent = enter_layer(work, agent, kind);
         weigh(work, judge(work));
     }

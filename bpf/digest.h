@@ -64,6 +64,7 @@ static __always_inline bool recall_digest(struct inode *inode, u8 ret[static 32]
 
     if (!digest || !state || digest->state != DIGEST_VALID)
         return false;
+    memory_barrier();
     if (inode->i_sb->s_magic == OVERLAYFS_SUPER_MAGIC && digest->layer_epoch != state->layer_epoch)
         return false;
     return bpf_probe_read_kernel(ret, sizeof(digest->sha256), digest->sha256) == 0;
@@ -81,6 +82,7 @@ static __always_inline bool compute_digest(struct file *file, u8 ret[static 32])
         return true;
 
     const u32 layer_epoch = state->layer_epoch;
+    memory_barrier();
     if (bpf_ima_file_hash(file, ret, 32) != HASH_ALGO_SHA256)
         return false;
     /* A memfd can be written without ever being opened. */

@@ -153,6 +153,25 @@ VERIFIED_ONCE int pass_if_empty(struct __sk_buff *skb, struct socket_state *stat
                : keep_back(state, &packet);
 }
 
+/* For a packet that has no rule because OWNER listens for it; see listener.bpf.c. The kernel's own
+ * lookup says who really gets it. */
+VERIFIED_ONCE int pass_to_owner(struct __sk_buff *skb, const struct socket_state *state,
+                                u32 protocol, u32 owner)
+{
+    struct packet packet = {.peer.protocol = protocol};
+
+    if (skb->ifindex != LOOPBACK_IFINDEX)
+        return PASS;
+    if (!state || !read_packet(skb, &packet, true))
+        return DROP;
+
+    const u64 receiver = find_receiver(skb, &packet);
+    if (!receiver || socket_agent(receiver) == owner)
+        return PASS;
+    report_packet(state->agent, FLOOR_ROUTING, CALL_RECEIVER, bpf_ntohs(packet.peer.port));
+    return DROP;
+}
+
 /* A UDP connect is never refused, and splice() on 6.1 then sends with no hook. So a socket that
  * was ever connected to a peer that is not allowed sends only where a hook has let it. */
 VERIFIED_ONCE int pass_datagram(struct __sk_buff *skb, struct socket_state *state)
@@ -173,6 +192,8 @@ VERIFIED_ONCE int pass_datagram(struct __sk_buff *skb, struct socket_state *stat
 
     const struct peer_key key = {.socket = state->serial, .peer = packet.peer};
     const u64 *stamp = bpf_map_lookup_elem(&peers, &key);
+    if (stamp && *stamp - PEER_OWN < MAX_AGENTS)
+        return pass_to_owner(skb, state, IPPROTO_UDP, *stamp - PEER_OWN);
     if (stamp && *stamp > PEER_ACCEPTED && is_endangered(state) &&
         *stamp != agent_stamp(state->agent))
         return keep_back(state, &packet);
@@ -253,6 +274,9 @@ static __always_inline int pass_tcp(struct __sk_buff *skb, struct bpf_sock *sock
         note_dns_served(socket_agent(address_of(sock)));
     if (state && state->fragile && is_endangered(state) &&
         state->stamp != agent_stamp(state->agent) && !pass_if_empty(skb, state))
+        return DROP;
+    if (state && (state->flags & SOCKET_OWN_PEER) && sock->state == TCP_SYN_SENT &&
+        socket_is_governed(state) && !pass_to_owner(skb, state, IPPROTO_TCP, state->peer_agent))
         return DROP;
     if (!state || !(state->flags & SOCKET_WATCHED))
         return PASS;

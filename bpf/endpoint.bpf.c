@@ -3,31 +3,7 @@
 #include "endpoint.h"
 
 #include "history.h"
-
-/* Reads a socket address by its own family, as the protocols do. AF_UNSPEC counts as AF_INET,
- * which is how IPv4 takes it in sendto() and bind(). */
-VERIFIED_ONCE int read_address(u64 address, u32 size, struct endpoint *ret)
-{
-    struct {
-        u16 family, port;
-        u32 ipv4;
-        u32 ipv6[4];
-    } given = {};
-
-    if (!ret || size < 16 ||
-        bpf_probe_read_kernel(&given, at_most(size, sizeof(given)), (const void *)address))
-        return -EINVAL;
-    ret->port = given.port;
-    if (given.family == AF_INET || given.family == AF_UNSPEC)
-        set_ipv4(ret, given.ipv4);
-    else if (given.family != AF_INET6)
-        return -EAFNOSUPPORT;
-    else if (size < sizeof(given))
-        return -EINVAL;
-    else
-        __builtin_memcpy(ret->address, given.ipv6, sizeof(given.ipv6));
-    return 0;
-}
+#include "listener.h"
 
 /* The zero address leads to loopback, or to the address that the socket is bound to. */
 static __always_inline bool resolve_zero_address(u64 sock, struct endpoint *at)

@@ -35,7 +35,7 @@ static __always_inline void describe_task(struct event *event, const struct task
     event->pid = task->tgid;
     event->tid = task->pid;
     event->ppid = task->real_parent->tgid;
-    event->uid = task->real_cred->uid.val;
+    event->uid = REAL_CRED(task, uid);
     event->started_ns = task->group_leader->start_boottime;
     event->image = task->self_exec_id;
     event->cgroup = task->cgroups->dfl_cgrp->kn->id;

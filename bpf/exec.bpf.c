@@ -45,10 +45,7 @@ VERIFIED_ONCE int judge_exec_layer(struct work *work)
     if ((program & PROGRAM_OPEN) && !check_arguments(work, READ_MATCH))
         return FLOOR_RULING(FLOOR_ARGV) | RULING_OP(OP_EXEC);
 
-    u32 ruling = stricter_ruling(rule_on_progress(work), as_file);
-    if (work->call.nameless &&
-        (!(program & PROGRAM_BY_DIGEST) || RULING_RULE(ruling) == RULE_DEFAULT))
-        ruling = FLOOR_RULING(FLOOR_NAMELESS) | RULING_OP(OP_EXEC);
+    u32 ruling = unless_nameless(work, program, stricter_ruling(rule_on_progress(work), as_file));
     if (work->call.tracing && tracing_would_gain(work, program))
         ruling = FLOOR_RULING(FLOOR_PTRACE) | RULING_OP(OP_EXEC);
     return ruling;
@@ -82,10 +79,8 @@ enum {
 
 /* One byte of a "#!" line, as fs/binfmt_script.c reads it. Leaves the one optional argument,
  * without blanks around it, in scan.states. */
-VERIFIED_ONCE int take_shebang_byte(struct work *work)
+static __always_inline int take_shebang_byte(struct work *work)
 {
-    if (!work)
-        return 1;
     struct scan *scan = &work->scan;
     const u32 at = scan->offset++;
     const u8 byte = work->input[INPUT_OTHER + at % SHEBANG_BYTES];
@@ -144,13 +139,14 @@ static __always_inline bool begin_level(struct work *work, const struct linux_bi
         exec->caller_count = bprm->argc;
         exec->prefix_offset = PREFIX_BYTES;
     } else if (!load_exec_state(work, bprm) || ++exec->level >= MAX_EXEC_LEVELS ||
-               !prepend_word(work, address_of(bprm->interp), CHUNK_BYTES)) {
+               (!interpreter_is_transparent(bprm) &&
+                !prepend_word(work, address_of(bprm->interp), CHUNK_BYTES))) {
         return false;
     }
     level_at(work, exec->level)->count = bprm->argc;
 
     /* The kernel drops a script's argv[0]; the script sees the name that it was run by. */
-    work->arguments.filename = exec->level || !is_elf(bprm) ? address_of(bprm->filename) : 0;
+    work->arguments.filename = exec->prefix_words || !is_elf(bprm) ? address_of(bprm->filename) : 0;
     work->arguments.vector = syscall_argv();
     work->arguments.skip = 0;
     if (!read_arguments(work, 1, 0, 0))
@@ -266,7 +262,7 @@ static __always_inline int judge_level(struct work *work, struct linux_binprm *b
 }
 
 SEC("lsm.s/bprm_check_security")
-int BPF_PROG(on_exec_check, struct linux_binprm *bprm)
+int HOOK(on_exec_check, struct linux_binprm *bprm)
 {
     const u64 task = address_of(current_task());
     const u32 agent = task_cgroup_agent(current_task());
@@ -334,7 +330,7 @@ static __always_inline bool commit(struct work *work, const struct linux_binprm 
 
 /* The other threads are gone and the new memory is in place, but the call can no longer fail. */
 SEC("lsm.s/bprm_committed_creds")
-int BPF_PROG(on_exec_commit, const struct linux_binprm *bprm)
+int HOOK(on_exec_commit, const struct linux_binprm *bprm)
 {
     const u64 task = address_of(current_task());
 

@@ -23,5 +23,15 @@ int rule_on_running(struct work *work);
 /* Would tracing `target` let an agent get round a rule? Call it last: it replaces `caller`. */
 int tracing_would_gain(struct work *work, u32 program);
 
+/* A file with no name runs only by a rule on its digest. */
+static __always_inline u32 unless_nameless(const struct work *work, u32 program, u32 ruling)
+{
+    if (work->call.nameless &&
+        (!(program & PROGRAM_BY_DIGEST) || RULING_RULE(ruling) == RULE_DEFAULT))
+        return FLOOR_RULING(FLOOR_NAMELESS) | RULING_OP(OP_EXEC);
+    return ruling;
+}
+
+int agent_wants_digests(u32 agent);
 int judge_elf_interpreter(const struct file_facts *file, u32 agent);
 int judge_tracing(u64 exe_file, u32 agent, u32 pid);

@@ -112,7 +112,7 @@ static __always_inline int judge_open(const struct task_struct *task, struct fil
 }
 
 SEC("lsm/file_open")
-int BPF_PROG(on_open, struct file *file)
+int HOOK(on_open, struct file *file)
 {
     if (file->f_mode & FMODE_WRITE)
         forget_digest(file->f_inode);
@@ -147,58 +147,56 @@ static __always_inline int judge_entry(const struct path *directory, const struc
 }
 
 SEC("lsm/path_mknod")
-int BPF_PROG(on_mknod, const struct path *directory, struct dentry *dentry, u16 mode)
+int HOOK(on_mknod, const struct path *dir, struct dentry *dentry, u16 mode)
 {
     const u32 type = mode & S_IFMT;
     u32 flags = dentry->d_hash.pprev ? 0 : FILE_IF_ABSENT;
 
     if (type == S_IFCHR || type == S_IFBLK)
         flags = FILE_NEW_DEVICE;
-    return judge_entry(directory, dentry, S_IFREG, OP_WRITE, flags);
+    return judge_entry(dir, dentry, S_IFREG, OP_WRITE, flags);
 }
 
 SEC("lsm/path_mkdir")
-int BPF_PROG(on_mkdir, const struct path *directory, struct dentry *dentry)
+int HOOK(on_mkdir, const struct path *dir, struct dentry *dentry)
 {
-    return judge_entry(directory, dentry, S_IFDIR, OP_WRITE, 0);
+    return judge_entry(dir, dentry, S_IFDIR, OP_WRITE, 0);
 }
 
 SEC("lsm/path_symlink")
-int BPF_PROG(on_symlink, const struct path *directory, struct dentry *dentry)
+int HOOK(on_symlink, const struct path *dir, struct dentry *dentry)
 {
-    return judge_entry(directory, dentry, S_IFLNK, ASK_SYMLINK, 0);
+    return judge_entry(dir, dentry, S_IFLNK, ASK_SYMLINK, 0);
 }
 
 SEC("lsm/path_unlink")
-int BPF_PROG(on_unlink, const struct path *directory, struct dentry *dentry)
+int HOOK(on_unlink, const struct path *dir, struct dentry *dentry)
 {
-    return judge_entry(directory, dentry, 0, OP_DELETE, 0);
+    return judge_entry(dir, dentry, 0, OP_DELETE, 0);
 }
 
 SEC("lsm/path_rmdir")
-int BPF_PROG(on_rmdir, const struct path *directory, struct dentry *dentry)
+int HOOK(on_rmdir, const struct path *dir, struct dentry *dentry)
 {
-    return judge_entry(directory, dentry, 0, OP_DELETE, 0);
+    return judge_entry(dir, dentry, 0, OP_DELETE, 0);
 }
 
 SEC("lsm/path_chmod")
-int BPF_PROG(on_chmod, const struct path *path)
+int HOOK(on_chmod, const struct path *path)
 {
     return judge_existing(path, 0);
 }
 
 SEC("lsm/path_chown")
-int BPF_PROG(on_chown, const struct path *path)
+int HOOK(on_chown, const struct path *path)
 {
     return judge_existing(path, 0);
 }
 
 /* O_TRUNC was judged with its open. A descriptor that ftruncate() accepts can already write, so
  * only a denial applies to it. */
-static __always_inline int judge_truncation(const struct path *path)
+static __always_inline int judge_truncation(const struct path *path, struct inode *inode)
 {
-    struct inode *inode = path->dentry->d_inode;
-
     if (inode)
         forget_digest(inode);
     if (syscall_is_truncate())
@@ -207,14 +205,13 @@ static __always_inline int judge_truncation(const struct path *path)
 }
 
 SEC("lsm/path_truncate")
-int BPF_PROG(on_truncate, const struct path *path)
+int HOOK(on_truncate, const struct path *path)
 {
-    return judge_truncation(path);
+    return judge_truncation(path, path->dentry->d_inode);
 }
 
-/* From 6.2 (3350607dc563). */
-SEC("?lsm/file_truncate")
-int BPF_PROG(on_ftruncate, struct file *file)
+SEC("lsm/file_truncate")
+int HOOK(on_file_truncate, struct file *file)
 {
-    return judge_truncation(&file->f_path);
+    return judge_truncation(&file->f_path, file->f_inode);
 }

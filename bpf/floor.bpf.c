@@ -25,70 +25,70 @@ static __always_inline u32 capability_floor(int capability)
 /* The only hook on fsopen(), open_tree(), mount_setattr() and setns(). It runs after the ordinary
  * check, so only for a task that has the capability. */
 SEC("lsm/capable")
-int BPF_PROG(on_capable, const struct cred *cred, void *namespace, int capability, u32 options)
+int HOOK(on_capable, const struct cred *cred, void *unused, int cap, u32 opts)
 {
-    const u64 bit = BIT(capability & 63);
+    const u64 bit = BIT(cap & 63);
 
     if (!(bit & WITHHELD_CAPABILITIES))
         return 0;
-    if (capability == CAP_SYS_CHROOT)
+    if (cap == CAP_SYS_CHROOT)
         note_root_change();
 
     /* Borrowed credentials are the kernel's own, such as an overlay's for its attributes. */
     const u32 agent = cred == current_task()->real_cred ? current_agent() : 0;
     if (!agent)
         return 0;
-    if (options & CAP_OPT_NOAUDIT)
+    if (opts & CAP_OPT_NOAUDIT)
         return -EPERM;
-    return hook_result(refuse_probe(agent, capability_floor(capability), CALL_CAPABILITY,
-                                    capability, count_bits(WITHHELD_CAPABILITIES & (bit - 1))));
+    return hook_result(refuse_probe(agent, capability_floor(cap), CALL_CAPABILITY, cap,
+                                    count_bits(WITHHELD_CAPABILITIES & (bit - 1))));
 }
 
 SEC("lsm/sb_mount")
-int BPF_PROG(on_mount)
+int HOOK(on_sb_mount)
 {
     return forbid(FLOOR_MOUNT, CALL_MOUNT, 0);
 }
 
 SEC("lsm/move_mount")
-int BPF_PROG(on_move_mount)
+int HOOK(on_move_mount)
 {
     return forbid(FLOOR_MOUNT, CALL_MOUNT, 0);
 }
 
 SEC("lsm/sb_umount")
-int BPF_PROG(on_umount)
+int HOOK(on_umount)
 {
     return forbid(FLOOR_MOUNT, CALL_UMOUNT, 0);
 }
 
 SEC("lsm/sb_pivotroot")
-int BPF_PROG(on_pivot_root)
+int HOOK(on_pivot_root)
 {
     note_root_change();
     return forbid(FLOOR_CHROOT, CALL_PIVOT_ROOT, 0);
 }
 
 SEC("lsm/userns_create")
-int BPF_PROG(on_user_namespace)
+int HOOK(on_user_namespace)
 {
     return forbid(FLOOR_NAMESPACE, CALL_USER_NAMESPACE, 0);
 }
 
 SEC("lsm/task_alloc")
-int BPF_PROG(on_clone, struct task_struct *task, unsigned long flags)
+int HOOK(on_clone, struct task_struct *task, u64 clone_flags)
 {
-    return flags & CLONE_INTO_CGROUP ? forbid(FLOOR_CGROUP, CALL_CLONE_INTO_CGROUP, 0) : 0;
+    return clone_flags & CLONE_INTO_CGROUP ? forbid(FLOOR_CGROUP, CALL_CLONE_INTO_CGROUP, 0) : 0;
 }
 
 SEC("lsm/bpf")
-int BPF_PROG(on_bpf, int command)
+int HOOK(on_bpf, int cmd)
 {
-    return forbid(FLOOR_BPF, CALL_BPF, command);
+    return forbid(FLOOR_BPF, CALL_BPF, cmd);
 }
 
 SEC("lsm/perf_event_open")
-int BPF_PROG(on_perf)
+int HOOK(on_perf)
 {
     return forbid(FLOOR_BPF, CALL_PERF, 0);
 }
@@ -96,41 +96,52 @@ int BPF_PROG(on_perf)
 /* The kernel loads modules on demand, which would let an agent pick a rarely audited one. It may
  * load those that ordinary work needs: unix, IPv6, ciphers, character sets and disk checksums. */
 SEC("lsm/kernel_module_request")
-int BPF_PROG(on_module_request, char *name)
+int HOOK(on_module_request, char *kmod_name)
 {
-    if (string_is(name, "net-pf-1") || string_is(name, "net-pf-10") ||
-        string_starts(name, "crypto-") || string_starts(name, "cryptomgr") ||
-        string_starts(name, "nls_"))
+    if (string_is(kmod_name, "net-pf-1") || string_is(kmod_name, "net-pf-10") ||
+        string_starts(kmod_name, "crypto-") || string_starts(kmod_name, "cryptomgr") ||
+        string_starts(kmod_name, "nls_"))
         return 0;
     return forbid(FLOOR_MODULE, CALL_MODULE, 0);
 }
 
 /* Runtimes try io_uring when they start, and fall back. */
+static __always_inline int refuse_ring(u32 agent)
+{
+    return agent
+               ? hook_result(refuse_probe(agent, FLOOR_IO_URING, CALL_IO_URING, 0, PROBE_IO_URING))
+               : 0;
+}
+
+SEC("lsm/uring_allowed")
+int HOOK(on_uring_allowed)
+{
+    return refuse_ring(current_agent());
+}
+
 SEC("lsm/inode_init_security_anon")
-int BPF_PROG(on_anonymous_inode, struct inode *inode, const struct qstr *name)
+int HOOK(on_anonymous_inode, struct inode *inode, const struct qstr *name)
 {
     const u32 agent = current_agent();
 
-    if (!agent || !string_is(name->name, "[io_uring]"))
-        return 0;
-    return hook_result(refuse_probe(agent, FLOOR_IO_URING, CALL_IO_URING, 0, PROBE_IO_URING));
+    return agent && string_is(name->name, "[io_uring]") ? refuse_ring(agent) : 0;
 }
 
 /* These two matter for a ring from before the attach. */
-SEC("?lsm/uring_override_creds")
-int BPF_PROG(on_ring_credentials)
+SEC("lsm/uring_override_creds")
+int HOOK(on_uring_override_creds)
 {
     return forbid(FLOOR_IO_URING, CALL_IO_URING, 0);
 }
 
-SEC("?lsm/uring_cmd")
-int BPF_PROG(on_ring_command)
+SEC("lsm/uring_cmd")
+int HOOK(on_uring_cmd)
 {
     return forbid(FLOOR_IO_URING, CALL_IO_URING, 0);
 }
 
 SEC("lsm/path_notify")
-int BPF_PROG(on_watch, const struct path *path, u64 mask, u32 object)
+int HOOK(on_watch, const struct path *path, u64 mask, u32 obj_type)
 {
-    return object == FSNOTIFY_OBJ_TYPE_INODE ? 0 : forbid(FLOOR_WATCH, CALL_WATCH, 0);
+    return obj_type == FSNOTIFY_OBJ_TYPE_INODE ? 0 : forbid(FLOOR_WATCH, CALL_WATCH, 0);
 }

@@ -31,18 +31,20 @@ struct flow {
 };
 
 #define INBOX_PIECE_BYTES 1024
+#define INBOX_HALF_BYTES (MAX_ANSWER_BYTES / 2)
 
-/* Gathers an answer that comes over TCP. */
+/* Gathers an answer that comes over TCP. Its second half is in the `bytes` of another. */
 struct inbox {
     u32 next_sequence;
     u32 have; /* with the two bytes of its size */
     u32 size;
     u32 lost; /* its place in the stream */
-    u8 bytes[MAX_ANSWER_BYTES + INBOX_PIECE_BYTES];
+    u8 bytes[INBOX_HALF_BYTES + INBOX_PIECE_BYTES];
 };
 
 STORAGE(flows, SK_STORAGE, struct flow);
-STORAGE(inboxes, SK_STORAGE, struct inbox);
+STORAGE(inbox_heads, SK_STORAGE, struct inbox);
+STORAGE(inbox_tails, SK_STORAGE, struct inbox);
 
 enum ticket_kind {
     TICKET_QUERY,
@@ -108,9 +110,10 @@ static __always_inline struct flow *flow_of(struct sock *sock)
     return bpf_sk_storage_get(&flows, sock, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
-static __always_inline struct inbox *inbox_of(struct sock *sock)
+static __always_inline bool make_inbox(struct sock *sock)
 {
-    return bpf_sk_storage_get(&inboxes, sock, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    return bpf_sk_storage_get(&inbox_tails, sock, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE) &&
+           bpf_sk_storage_get(&inbox_heads, sock, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
 static __always_inline u32 stream_kind_of(const struct socket_state *state)

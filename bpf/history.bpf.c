@@ -43,6 +43,7 @@ VERIFIED_ONCE int set_mark(u32 index, u64 id)
         /* Another thread may have stored it and not got this far yet. */
         if (!(agent->announced_marks >> i & 1)) {
             __sync_fetch_and_or(&agent->mark_bits, 1ULL << id % 64);
+            memory_barrier();
             __sync_fetch_and_or(&agent->announced_marks, 1U << i);
         }
         return !found;
@@ -144,7 +145,7 @@ VERIFIED_ONCE int settle_conditions(struct work *work, const struct table_header
 }
 
 VERIFIED_ONCE int note_effects(struct work *work, const struct table_header *table, u32 question,
-                               u32 word)
+                               u32 word, u64 covering)
 {
     const u64 i = at_most(word, RULE_WORDS - 1),
               kind = at_most(question_kind(question), KIND_COUNT - 1);
@@ -152,8 +153,6 @@ VERIFIED_ONCE int note_effects(struct work *work, const struct table_header *tab
     if (!work || !table || (work->call.flags & CALL_UNMARKING))
         return 0;
     const struct rule_masks *masks = &table->rules[kind];
-    const u64 covering =
-        covering_rules(table, &work->matches[MATCH_TARGET], question_counted(question), i);
     struct effects *effects = present_effects(work);
 
     if (!(covering & (masks->marking[i] | masks->budgeted[i])))
@@ -199,12 +198,7 @@ VERIFIED_ONCE int note_fragility(struct work *work, const struct table_header *t
     return 0;
 }
 
-static __always_inline int fault(struct work *work)
-{
-    work->event.rule = RULE_FLOOR(FLOOR_FAULT);
-    return -EPERM;
-}
-
+/* As apply_budgets(), but -EBUSY if a racing call took the last of the budget. */
 VERIFIED_ONCE int apply_budget(struct work *work, const struct table_header *table, u32 layer,
                                u32 number, int result)
 {
@@ -227,8 +221,8 @@ VERIFIED_ONCE int apply_budget(struct work *work, const struct table_header *tab
     work->call.counted |= 1U << number % 32;
 
     const int spend = budget_spend(effects->agent, budget, beyond || (table->flags & TABLE_AUDIT));
-    if (spend == SPEND_TOO_LATE && !(work->call.flags & CALL_NO_RESTART) && prepare_restart())
-        return -ERESTARTNOINTR;
+    if (spend == SPEND_TOO_LATE && !(work->call.flags & CALL_NO_RESTART))
+        return -EBUSY;
     return spend == SPEND_DONE ? result : fault(work);
 }
 
@@ -248,33 +242,35 @@ VERIFIED_ONCE int sets_mark(struct work *work, const struct table_header *table,
     return sets != 0;
 }
 
-VERIFIED_ONCE int apply_mark(struct work *work, const struct table_header *table, u32 layer,
-                             u32 number, int result)
+VERIFIED_ONCE int apply_marks(struct work *work, const struct table_header *table, u32 layer,
+                              int result)
 {
-    if (!work || !table || result < 0 || !sets_mark(work, table, layer, number))
-        return result;
-    const struct effects *effects = &work->effects[layer % MAX_LAYERS];
-    const struct mark *mark = mark_at(table, number);
-    const int is_new = set_mark(effects->agent, mark->id);
+    if (!work || !table)
+        return -EPERM;
+    const u32 agent = work->effects[layer % MAX_LAYERS].agent;
 
-    if (is_new < 0)
-        return fault(work);
-    if (is_new)
-        send_notice(effects->agent, EVENT_MARK, mark->id);
-    return is_new ? NEWLY_MARKED : result;
+    for (u32 number = 0; number < MAX_MARKS && number < table->mark_count; number++) {
+        const u64 id = mark_at(table, number)->id;
+        const int is_new = sets_mark(work, table, layer, number) ? set_mark(agent, id) : 0;
+
+        if (is_new < 0)
+            return fault(work);
+        if (is_new) {
+            send_notice(agent, EVENT_MARK, id);
+            work->call.marked = true;
+        }
+    }
+    return result;
 }
 
-VERIFIED_ONCE int apply_effects(struct work *work, u32 layer, int result)
+VERIFIED_ONCE int apply_budgets(struct work *work, const struct table_header *table, u32 layer,
+                                int result)
 {
-    if (!work || !work->effects[layer % MAX_LAYERS].any)
-        return result;
-    const struct table_header *table = table_header(work->effects[layer % MAX_LAYERS].generation);
-
-    if (!table)
-        return result < 0 ? result : fault(work);
+    if (!work || !table)
+        return -EPERM;
     for (u32 number = 0; number < MAX_BUDGETS && number < table->budget_count; number++)
         result = apply_budget(work, table, layer, number, result);
-    for (u32 number = 0; number < MAX_MARKS && number < table->mark_count; number++)
-        result = apply_mark(work, table, layer, number, result);
+    if (result == -EBUSY)
+        return prepare_restart() ? -ERESTARTNOINTR : fault(work);
     return result;
 }

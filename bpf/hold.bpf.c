@@ -18,7 +18,7 @@
 
 static __always_inline int hash_text_byte(struct work *work)
 {
-    return hash_word(work, work->text[at_most(work->scan.offset++, EVENT_TEXT_MAX)]);
+    return hash_word_inline(work, work->text[at_most(work->scan.offset++, EVENT_TEXT_MAX)]);
 }
 
 DEFINE_LOOP(hash_text, hash_text_byte)

@@ -15,9 +15,9 @@ VERIFIED_ONCE int parse_answer_step(struct work *work)
 
 DEFINE_LOOP(parse_answer, parse_answer_step)
 
-VERIFIED_ONCE int learn_next(struct work *work)
+static __always_inline int learn_next(struct work *work)
 {
-    if (!work || !work->answer.found_count)
+    if (!work->answer.found_count)
         return 1;
     const u16 found = work->answer.found[--work->answer.found_count % MAX_ANSWER_ADDRESSES];
     const u8 *data = &work->answer.bytes[found % MAX_ANSWER_BYTES];
@@ -116,16 +116,25 @@ static __always_inline void take_datagram(struct __sk_buff *skb, struct work *wo
         learn_from_answer(work, state);
 }
 
+static __always_inline u64 lesser(u64 a, u64 b)
+{
+    return a < b ? a : b;
+}
+
 /* Moves some of the packet to the inbox. Returns non-zero when none is left. */
 VERIFIED_ONCE int take_piece(struct __sk_buff *skb, struct work *work,
-                             const struct socket_state *state, struct inbox *inbox)
+                             const struct socket_state *state, struct inbox *inbox,
+                             struct inbox *tail)
 {
-    if (!work || !inbox || !work->reading.left)
+    if (!work || !inbox || !tail || !work->reading.left)
         return 1;
-    const u32 have = inbox->have, wanted = have < 2 ? 1 : inbox->size + 2 - have;
-    const u64 size =
-        from_one_to(wanted < work->reading.left ? wanted : work->reading.left, INBOX_PIECE_BYTES);
-    u8 *place = &inbox->bytes[at_most(have < 2 ? 0 : have - 2, MAX_ANSWER_BYTES)];
+    const u32 have = inbox->have, at = have < 2 ? 0 : have - 2;
+    const u32 wanted =
+        have < 2 ? 1 : lesser(inbox->size - at, INBOX_PIECE_BYTES - at % INBOX_PIECE_BYTES);
+    const u64 size = from_one_to(lesser(wanted, work->reading.left), INBOX_PIECE_BYTES);
+    u8 *place = at < INBOX_HALF_BYTES
+                    ? &inbox->bytes[at_most(at, INBOX_HALF_BYTES)]
+                    : &tail->bytes[at_most(at - INBOX_HALF_BYTES, INBOX_HALF_BYTES)];
 
     if (bpf_skb_load_bytes(skb, work->reading.at, place, size))
         return 1;
@@ -136,8 +145,11 @@ VERIFIED_ONCE int take_piece(struct __sk_buff *skb, struct work *work,
         inbox->size = have ? inbox->size << 8 | *place : *place;
     if (inbox->have == inbox->size + 2) {
         work->answer.size = inbox->size;
-        bpf_probe_read_kernel(work->answer.bytes, at_most(inbox->size, MAX_ANSWER_BYTES),
+        bpf_probe_read_kernel(work->answer.bytes, at_most(inbox->size, INBOX_HALF_BYTES),
                               inbox->bytes);
+        if (inbox->size > INBOX_HALF_BYTES)
+            bpf_probe_read_kernel(&work->answer.bytes[INBOX_HALF_BYTES], INBOX_HALF_BYTES,
+                                  tail->bytes);
         learn_from_answer(work, state);
         inbox->have = 0;
     }
@@ -147,7 +159,7 @@ VERIFIED_ONCE int take_piece(struct __sk_buff *skb, struct work *work,
 /* Segments are let in only in order, so that none reaches the program unread. */
 static __always_inline int take_segment(struct __sk_buff *skb, struct work *work,
                                         const struct socket_state *state, struct inbox *inbox,
-                                        u32 sequence)
+                                        struct inbox *tail, u32 sequence)
 {
     struct reading *reading = &work->reading;
     const s32 seen = inbox->next_sequence - sequence;
@@ -159,16 +171,16 @@ static __always_inline int take_segment(struct __sk_buff *skb, struct work *work
     read_segment(reading, reading->at + seen, reading->left - seen);
     inbox->next_sequence += reading->left;
     for (u32 i = 0; i < MAX_PIECES; i++)
-        if (take_piece(skb, work, state, inbox))
+        if (take_piece(skb, work, state, inbox, tail))
             break;
     if ((inbox->lost = reading->left != 0))
         report_packet(state->agent, FLOOR_ANSWER, CALL_ANSWER, 0);
     return PASS;
 }
 
-/* INBOX is NULL for UDP. */
+/* The inbox is NULL for UDP. */
 VERIFIED_ONCE int take_packet(struct __sk_buff *skb, const struct socket_state *state,
-                              struct inbox *inbox, u32 connecting)
+                              struct inbox *inbox, struct inbox *tail, u32 connecting)
 {
     struct packet packet = {.peer.protocol = inbox ? IPPROTO_TCP : IPPROTO_UDP};
 
@@ -191,7 +203,7 @@ VERIFIED_ONCE int take_packet(struct __sk_buff *skb, const struct socket_state *
     work->to.at = packet.peer;
     read_segment(&work->reading, packet.payload, skb->len - packet.payload);
     if (inbox)
-        return take_segment(skb, work, state, inbox, packet.sequence);
+        return take_segment(skb, work, state, inbox, tail, packet.sequence);
     take_datagram(skb, work, state);
     return PASS;
 }
@@ -209,7 +221,8 @@ int on_ingress(struct __sk_buff *skb)
 
     if (!sock || !state || !(state->flags & SOCKET_DNS))
         return PASS;
-    return at_most((u32)take_packet(skb, state, bpf_sk_storage_get(&inboxes, sock, NULL, 0),
+    return at_most((u32)take_packet(skb, state, bpf_sk_storage_get(&inbox_heads, sock, NULL, 0),
+                                    bpf_sk_storage_get(&inbox_tails, sock, NULL, 0),
                                     sock->state == TCP_SYN_SENT),
                    PASS);
 }

@@ -18,7 +18,7 @@ static __always_inline int report(const struct task_struct *task, u32 type, u64 
 }
 
 SEC("tp_btf/sched_process_fork")
-int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
+int HOOK(on_fork, struct task_struct *parent, struct task_struct *child)
 {
     if (child->pid != child->tgid)
         return 0;
@@ -26,13 +26,13 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 }
 
 SEC("tp_btf/sched_process_exec")
-int BPF_PROG(on_exec, struct task_struct *task)
+int HOOK(on_exec, struct task_struct *task)
 {
     return report(task, EVENT_EXEC, 0);
 }
 
 SEC("tp_btf/sched_process_exit")
-int BPF_PROG(on_exit, struct task_struct *task)
+int HOOK(on_exit, struct task_struct *task)
 {
     const u64 key = address_of(task);
     struct control *state = the_control();

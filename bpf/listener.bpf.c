@@ -1,152 +1,233 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 /*
- * Who listens on a loopback port. LSM programs cannot call bpf_sk_lookup_*(), so this reads the
- * kernel's own tables, which are keyed by address and port. Should a kernel hash differently,
- * nothing is found and the connection needs a rule.
+ * LSM programs cannot call bpf_sk_lookup_*(), so the sockets that listen are noted as they begin
+ * to. A note is only an address at which to look: what the socket is now, and whose, is read from
+ * it.
+ *
+ * The notes may lack a socket, so the packet program asks the kernel who really gets the packet.
+ * An agent could still stand in front of another's socket until then, and step aside. But two
+ * sockets take the same packets only if both asked to share their port, so of those none is
+ * missing.
  */
-#include "address.h"
+#include "listener.h"
 
-#define MAX_CHAIN 256
-#define NOBODY (~0U)
+#include "event.h"
 
-VERIFIED_ONCE int socket_endpoint(u64 address, u32 peer, struct endpoint *ret)
+/* Each has rows of its own, so that none can crowd out another. */
+enum shelf {
+    SHELF_ANY,             /* as far as there is room */
+    SHELF_SHARED_AGENT,    /* with no room, the agent's call is refused */
+    SHELF_SHARED_OUTSIDER, /* with no room, the row is no longer believed */
+    SHELVES
+};
+
+#define SHELF_ROWS 32
+
+_Static_assert(ROWS_OF_PORT == 2 * SHELVES, "on each shelf, that of the port and that of port 0");
+
+struct row {
+    u32 used;
+    u32 incomplete;
+    u64 sockets[LISTENERS_ON_PORT];
+};
+
+OWN_MAP(listeners, ARRAY, SHELVES *SHELF_ROWS, u32, struct row, 0);
+
+static __always_inline u64 namespace_of(u64 sock)
+{
+    return (u64)PROBE((struct sock *)sock, __sk_common.skc_net.net);
+}
+
+/* A socket that has no port yet is noted under port 0. */
+static __always_inline struct row *row_for(u64 net, u32 protocol, u32 port, u32 shelf)
+{
+    return map_entry(&listeners,
+                     shelf * SHELF_ROWS + mix(mix(0, net), protocol << 16 | port) % SHELF_ROWS);
+}
+
+/* The memory may be anything's by now, but nothing else points back from a struct socket. */
+static __always_inline bool is_open(u64 sock)
+{
+    return sock && (u64)PROBE((struct sock *)sock, sk_socket, sk) == sock;
+}
+
+static __always_inline bool may_listen(u64 address)
 {
     const struct sock *sock = (const struct sock *)address;
 
-    if (!ret)
+    return is_open(address) && (PROBE(sock, sk_protocol) != IPPROTO_TCP ||
+                                PROBE(sock, __sk_common.skc_state) == TCP_LISTEN ||
+                                PROBE(sock, __sk_common.skc_state) == TCP_CLOSE);
+}
+
+struct noting {
+    struct row *row;
+    u64 *sock; /* that still needs a place, or 0 */
+};
+
+static long try_place(u32 index, struct noting *noting)
+{
+    struct row *row = noting->row;
+    u64 *place = &row->sockets[at_most(index, LISTENERS_ON_PORT - 1)];
+    const u64 sock = *noting->sock, old = *(volatile u64 *)place;
+
+    if (old != sock && (may_listen(old) || __sync_val_compare_and_swap(place, old, sock) != old))
+        return 0;
+    /* Each place is counted by whoever first fills it, and they fill in order. */
+    if (!old)
+        __sync_fetch_and_add(&row->used, 1);
+    /* A new socket at the old address may just have found itself here. */
+    *noting->sock = old != sock && may_listen(old) ? old : 0;
+    return !*noting->sock;
+}
+
+/* Leaves 0 in SOCK if there was room. */
+VERIFIED_ONCE int place_socket(u64 *sock, u32 port, u32 shelf)
+{
+    if (!sock)
         return 1;
-    ret->protocol = PROBE(sock, sk_protocol);
-    ret->port =
-        peer ? PROBE(sock, __sk_common.skc_dport) : bpf_htons(PROBE(sock, __sk_common.skc_num));
-    if (PROBE(sock, __sk_common.skc_family) == AF_INET)
-        set_ipv4(ret, peer ? PROBE(sock, __sk_common.skc_daddr)
-                           : PROBE(sock, __sk_common.skc_rcv_saddr));
-    else if (peer)
-        bpf_core_read(ret->address, sizeof(ret->address), &sock->__sk_common.skc_v6_daddr);
-    else
-        bpf_core_read(ret->address, sizeof(ret->address), &sock->__sk_common.skc_v6_rcv_saddr);
+    struct noting noting = {
+        row_for(namespace_of(*sock), PROBE((struct sock *)*sock, sk_protocol), port, shelf), sock};
+
+    if (!noting.row)
+        return 1;
+    bpf_loop(LISTENERS_ON_PORT, try_place, &noting, 0);
+    if (*sock && shelf == SHELF_SHARED_OUTSIDER)
+        noting.row->incomplete = true;
     return 0;
 }
 
-static __always_inline u32 rotate(u32 word, u32 bits)
+VERIFIED_ONCE int note_sender(u64 sock)
 {
-    return word << bits | word >> (32 - bits);
+    return place_socket(&sock, 0, SHELF_ANY);
 }
 
-/* Bob Jenkins's lookup3, as ipv4_portaddr_hash() and ipv6_portaddr_hash() apply it. Its state is
- * three words, which each step takes in a rotating order. */
-static __always_inline u32 address_hash(const struct endpoint *at, u32 seed)
+/* Returns what the hook is to. */
+static __always_inline int note_sharer(u64 sock, u32 port, u32 agent)
 {
-    const bool one_word = is_ipv4(at) || is_unspecified(at);
-    const u32 start = 0xdeadbeef + (one_word ? 4 : 16) + seed;
-    const u8 mixing[] = {4, 6, 8, 16, 19, 4}, final[] = {14, 11, 25, 16, 4, 14, 24};
-    u32 s[3] = {start, start, start};
-
-    if (!one_word) {
-#pragma unroll
-        for (u32 i = 0; i < 3; i++)
-            s[i] += at->address[i];
-#pragma unroll
-        for (u32 i = 0; i < sizeof(mixing); i++) {
-            s[i % 3] = (s[i % 3] - s[(i + 2) % 3]) ^ rotate(s[(i + 2) % 3], mixing[i]);
-            s[(i + 2) % 3] += s[(i + 1) % 3];
-        }
-    }
-    s[0] += at->address[3];
-#pragma unroll
-    for (u32 i = 0; i < sizeof(final); i++)
-        s[(i + 2) % 3] = (s[(i + 2) % 3] ^ s[(i + 1) % 3]) - rotate(s[(i + 1) % 3], final[i]);
-    return s[2];
+    place_socket(&sock, port, agent ? SHELF_SHARED_AGENT : SHELF_SHARED_OUTSIDER);
+    return sock && agent ? hook_result(refuse(agent, FLOOR_FAULT, CALL_NONE, 0)) : 0;
 }
 
-static __always_inline u64 udp_bucket(const struct sock *sock, const struct net *net, u32 hash)
+/* SO_REUSEADDR lets no two TCP sockets listen. */
+static __always_inline bool shares_port(const struct sock *sock)
 {
-    const struct udp_table *table = PROBE(sock, __sk_common.skc_prot, h.udp_table);
-
-    /* The table is the namespace's from 6.2, and its slots grew in 6.13. */
-    if (!table && bpf_core_field_exists(net->ipv4.udp_table))
-        table = PROBE(net, ipv4.udp_table);
-
-    const u64 size = bpf_core_type_exists(struct udp_hslot_main)
-                         ? bpf_core_type_size(struct udp_hslot_main)
-                         : bpf_core_type_size(struct udp_hslot);
-    return (u64)PROBE(table, hash2) + (hash & PROBE(table, mask)) * size;
+    return BPF_CORE_READ_BITFIELD_PROBED(&sock->__sk_common, skc_reuseport) ||
+           (PROBE(sock, sk_protocol) == IPPROTO_UDP &&
+            BPF_CORE_READ_BITFIELD_PROBED(&sock->__sk_common, skc_reuse));
 }
 
-static __always_inline u64 tcp_bucket(const struct net *net, u32 hash)
+static __always_inline int note_listener(u64 sock, u32 port, u32 agent)
 {
-    const struct inet_hashinfo *info = PROBE(net, ipv4.tcp_death_row.hashinfo);
+    if (shares_port((const struct sock *)sock))
+        return note_sharer(sock, port, agent);
+    place_socket(&sock, port, SHELF_ANY);
+    return 0;
+}
 
-    return (u64)PROBE(info, lhash2) +
-           (hash & PROBE(info, lhash2_mask)) *
-               (u64)bpf_core_type_size(struct inet_listen_hashbucket) +
-           bpf_core_field_offset(struct inet_listen_hashbucket, nulls_head);
+SEC("lsm/socket_listen")
+int HOOK(note_listen, struct socket *sock)
+{
+    const struct sock *sk = sock->sk;
+
+    if (!sk || !is_internet(sk) || sk->sk_protocol != IPPROTO_TCP)
+        return 0;
+    return note_listener(address_of(sk), sk->__sk_common.skc_num, current_agent());
+}
+
+static __always_inline bool is_udp(const struct sock *sock)
+{
+    return sock && is_internet(sock) && sock->sk_protocol == IPPROTO_UDP;
+}
+
+SEC("lsm/socket_bind")
+int HOOK(note_bind, struct socket *sock, void *address, int addrlen)
+{
+    const struct sock *sk = sock->sk;
+    struct endpoint at = {};
+    u64 note = address_of(sk);
+
+    if (is_udp(sk) && read_address(address_of(address), addrlen, &at) == 0)
+        place_socket(&note, bpf_ntohs(at.port), SHELF_ANY);
+    return 0;
+}
+
+/* A UDP socket need never call bind(). */
+SEC("lsm/socket_setsockopt")
+int HOOK(note_sharing, struct socket *sock, int level, int optname)
+{
+    const struct sock *sk = sock->sk;
+
+    if (level != SOL_SOCKET || (optname != SO_REUSEADDR && optname != SO_REUSEPORT) || !is_udp(sk))
+        return 0;
+    return note_sharer(address_of(sk), 0, current_agent());
+}
+
+/* The loader runs this over every open file, for the sockets that are older than the hooks. */
+SEC("iter/task_file")
+int note_open_file(struct bpf_iter__task_file *context)
+{
+    const struct file *file = context->file;
+
+    if (!file || (file->f_inode->i_mode & S_IFMT) != S_IFSOCK || (file->f_flags & O_PATH))
+        return 0;
+
+    const struct sock *sock = PROBE((const struct socket *)address_of(file->private_data), sk);
+    const u32 port = PROBE(sock, __sk_common.skc_num);
+    const bool udp = PROBE(sock, sk_protocol) == IPPROTO_UDP;
+
+    if (is_tcp_or_udp(PROBE(sock, __sk_common.skc_family), PROBE(sock, sk_type),
+                      PROBE(sock, sk_protocol)) &&
+        (udp ? port || shares_port(sock) : PROBE(sock, __sk_common.skc_state) == TCP_LISTEN))
+        note_listener((u64)sock, port, 0);
+    return 0;
 }
 
 struct search {
     u64 net;
-    u64 link; /* the address of the pointer to the next socket's node */
-    struct endpoint at;
-    u32 owner;
+    const struct endpoint *at;
+    const struct row *row;
+    u32 *owner;
 };
 
-/* Returns 1 at the end of the chain. */
-VERIFIED_ONCE int visit_socket(struct search *search)
+static __always_inline bool could_receive(u64 address, const struct search *search)
 {
-    struct endpoint bound;
-    u64 node = 0;
+    const struct sock *sock = (const struct sock *)address;
+    struct endpoint bound = {};
 
-    if (!search)
-        return 1;
-    if (bpf_probe_read_kernel(&node, sizeof(node), (const void *)search->link))
-        search->owner = NOBODY;
-    if (!node || (node & 1))
-        return 1;
-    search->link = node;
+    if (PROBE(sock, __sk_common.skc_num) != bpf_ntohs(search->at->port) ||
+        namespace_of(address) != search->net)
+        return false;
+    socket_endpoint(address, false, &bound);
+    return bound.protocol == search->at->protocol &&
+           (is_unspecified(&bound) || same_address(bound.address, search->at->address)) &&
+           (bound.protocol == IPPROTO_UDP || PROBE(sock, __sk_common.skc_state) == TCP_LISTEN) &&
+           is_open(address);
+}
 
-    const u64 sock = node - (search->at.protocol == IPPROTO_UDP
-                                 ? bpf_core_field_offset(struct sock_common, skc_portaddr_node)
-                                 : bpf_core_field_offset(struct sock_common, skc_nulls_node));
-    __builtin_memset(&bound, 0, sizeof(bound));
-    socket_endpoint(sock, false, &bound);
-    if (bound.port != search->at.port ||
-        (u64)PROBE((struct sock *)sock, __sk_common.skc_net.net) != search->net ||
-        !(is_unspecified(&bound) || same_address(bound.address, search->at.address)))
-        return 0;
+static long visit_place(u32 index, struct search *search)
+{
+    const u64 sock = search->row->sockets[at_most(index, LISTENERS_ON_PORT - 1)];
 
-    const u32 agent = socket_agent(sock);
-    search->owner = agent && (!search->owner || search->owner == agent) ? agent : NOBODY;
+    if (could_receive(sock, search)) {
+        const u32 agent = socket_agent(sock), owner = *search->owner;
+
+        *search->owner = agent && (!owner || owner == agent) ? agent : NOBODY;
+    }
     return 0;
 }
 
-VERIFIED_ONCE int search_bucket(struct search *search, u64 sock, u32 wildcard)
+VERIFIED_ONCE int search_row(u64 sock, const struct endpoint *to, u32 number, u32 *owner)
 {
-    if (!search)
+    if (!to || !owner)
         return 1;
-    const struct net *net = (const struct net *)search->net;
-    const struct endpoint key = wildcard ? (struct endpoint){} : search->at;
-    const u32 hash = address_hash(&key, PROBE(net, hash_mix)) ^ bpf_ntohs(search->at.port);
+    struct search search = {.net = namespace_of(sock), .at = to, .owner = owner};
 
-    search->link = search->at.protocol == IPPROTO_UDP ? udp_bucket((struct sock *)sock, net, hash)
-                                                      : tcp_bucket(net, hash);
-    for (u32 i = 0; i < MAX_CHAIN; i++)
-        if (visit_socket(search))
-            return 0;
-    search->owner = NOBODY;
+    search.row =
+        row_for(search.net, to->protocol, number % 2 ? bpf_ntohs(to->port) : 0, number / 2);
+    if (!search.row || search.row->incomplete)
+        *owner = NOBODY;
+    else
+        bpf_loop(search.row->used, visit_place, &search, 0);
     return 0;
-}
-
-/* Both buckets count, or an agent could shadow an outsider's wildcard and then step aside. */
-VERIFIED_ONCE int listener_agent(u64 sock, const struct endpoint *to)
-{
-    if (!to)
-        return 0;
-    struct search search = {
-        .net = (u64)PROBE((struct sock *)sock, __sk_common.skc_net.net),
-        .at = *to,
-    };
-
-    search_bucket(&search, sock, false);
-    search_bucket(&search, sock, true);
-    return search.owner == NOBODY ? 0 : search.owner;
 }

@@ -4,6 +4,7 @@
 #include "exec.h"
 
 #define AUXV_PAIRS 24
+#define PAIRS_AT_ONCE 12
 
 VERIFIED_ONCE int judge_loaded_layer(struct work *work)
 {
@@ -80,23 +81,28 @@ VERIFIED_ONCE int judge_elf_interpreter(const struct file_facts *file, u32 agent
 VERIFIED_ONCE int runs_without_loader(void)
 {
     const bool narrow = syscall_has_narrow_pointers();
+    const char *next = (const char *)address_of(current_task()->mm->saved_auxv);
     union {
-        u64 wide[2 * AUXV_PAIRS];
-        u32 narrow[2 * AUXV_PAIRS];
+        u64 wide[2 * PAIRS_AT_ONCE];
+        u32 narrow[2 * PAIRS_AT_ONCE];
     } auxv;
 
-    if (bpf_probe_read_kernel(&auxv, sizeof(auxv), current_task()->mm->saved_auxv))
-        return true;
-    for (u32 i = 0; i < 2 * AUXV_PAIRS; i += 2)
-        if ((narrow ? auxv.narrow[i] : auxv.wide[i]) == AT_BASE)
-            return (narrow ? auxv.narrow[i + 1] : auxv.wide[i + 1]) == 0;
+#pragma nounroll
+    for (u32 done = 0; done < AUXV_PAIRS; done += PAIRS_AT_ONCE) {
+        if (bpf_probe_read_kernel(&auxv, sizeof(auxv), next))
+            return true;
+        for (u32 i = 0; i < 2 * PAIRS_AT_ONCE; i += 2)
+            if ((narrow ? auxv.narrow[i] : auxv.wide[i]) == AT_BASE)
+                return (narrow ? auxv.narrow[i + 1] : auxv.wide[i + 1]) == 0;
+        next += narrow ? sizeof(auxv.narrow) : sizeof(auxv.wide);
+    }
     return true;
 }
 
 SEC("lsm/mmap_file")
-int BPF_PROG(on_mmap, struct file *file, unsigned long requested, unsigned long protection)
+int HOOK(on_mmap, struct file *file, u64 reqprot, u64 prot)
 {
-    if (!(protection & PROT_EXEC) || !is_set(file))
+    if (!(prot & PROT_EXEC) || !is_set(file))
         return 0;
 
     const struct task_struct *task = current_task();
@@ -106,6 +112,41 @@ int BPF_PROG(on_mmap, struct file *file, unsigned long requested, unsigned long 
         return 0;
     return hook_result(
         judge_loaded(mount_of(file->f_path.mnt), address_of(file->f_path.dentry), agent, false));
+}
+
+VERIFIED_ONCE int judge_question_layer(struct work *work)
+{
+    if (!work)
+        return FLOOR_RULING(FLOOR_FAULT);
+    const u32 as_file = rule_on_running(work);
+    const u32 program = match_program(work);
+
+    return unless_nameless(work, program, stricter_ruling(rule_on_progress(work), as_file));
+}
+
+/* An interpreter asks before it runs a script itself, so the answer is that of running the file by
+ * its own name with no arguments. */
+SEC("lsm.s/bprm_creds_for_exec")
+int HOOK(on_exec_question, struct linux_binprm *bprm)
+{
+    const u32 agent = exec_is_only_asked_about(bprm) ? agent_to_judge() : 0;
+
+    if (!agent)
+        return 0;
+
+    auto_work struct work *work = work_claim(agent);
+    if (!work)
+        return hook_result(refuse_unjudged(agent));
+
+    struct file *file = bprm->file;
+    int lost = name_blindly(work, mount_of(file->f_path.mnt), address_of(file->f_path.dentry), 0);
+    if (!lost && agent_wants_digests(agent) &&
+        !(work->call.digest_known = compute_digest(file, work->digest)))
+        lost = FLOOR_RULING(FLOOR_FAULT);
+    if (lost)
+        return hook_result(refuse_call(work, lost, OP_EXEC));
+    work->call.flags = CALL_UNREMARKABLE | CALL_UNCOUNTED;
+    return hook_result(decide(work, KIND_EXEC, judge_question_layer));
 }
 
 VERIFIED_ONCE int judge_tracing_layer(struct work *work)

@@ -2,10 +2,8 @@
 /* A name may be resolved if some connection to it could be allowed. */
 #include "endpoint.h"
 
-VERIFIED_ONCE int rule_on_port(struct work *work, u32 protocol, u32 port)
+static __always_inline u32 rule_on_port(struct work *work, u32 protocol, u32 port)
 {
-    if (!work)
-        return FLOOR_RULING(FLOOR_FAULT);
     match_clear(work, MATCH_TARGET);
     feed_service(work, REACH_LOOKUP, protocol, port);
     return rule_on(work, OP_CONNECT);
@@ -51,24 +49,36 @@ VERIFIED_ONCE int next_service(struct work *work, u32 service)
     return base + (distinct_byte_after(generation, state, high) << 8);
 }
 
-static __always_inline u32 rule_on_lookup(struct work *work)
+static __always_inline bool lookup_is_settled(const struct work *work)
 {
-    match_clear(work, MATCH_TARGET);
-    feed_name(work);
-
-    u32 ruling = rule_on_port(work, KEY_TCP, HTTPS_PORT), service = FIRST_SERVICE;
-    for (u32 i = 0; i < MAX_PORT_CLASSES; i++) {
-        if (RULING_VERDICT(ruling) == VERDICT_ALLOW || service >= SERVICES)
-            return ruling;
-        ruling = laxer_ruling(ruling, rule_on_port(work, service_protocol(service), (u16)service));
-        service = next_service(work, service);
-    }
-    return FLOOR_RULING(FLOOR_FAULT);
+    return RULING_VERDICT(work->to.laxest) == VERDICT_ALLOW || work->to.service >= SERVICES;
 }
+
+static __always_inline int try_service(struct work *work)
+{
+    struct destination *to = &work->to;
+
+    if (lookup_is_settled(work))
+        return 1;
+    to->laxest = laxer_ruling(to->laxest,
+                              rule_on_port(work, service_protocol(to->service), (u16)to->service));
+    to->service = next_service(work, to->service);
+    return 0;
+}
+
+DEFINE_LOOP(try_services, try_service)
 
 VERIFIED_ONCE int judge_lookup_layer(struct work *work)
 {
-    return (work ? rule_on_lookup(work) : FLOOR_RULING(FLOOR_FAULT)) | RULING_OP(OP_RESOLVE);
+    if (!work)
+        return FLOOR_RULING(FLOOR_FAULT);
+    match_clear(work, MATCH_TARGET);
+    feed_name(work);
+    work->to.laxest = rule_on_port(work, KEY_TCP, HTTPS_PORT);
+    work->to.service = FIRST_SERVICE;
+    try_services(work, MAX_PORT_CLASSES - 1);
+    return (lookup_is_settled(work) ? work->to.laxest : FLOOR_RULING(FLOOR_FAULT)) |
+           RULING_OP(OP_RESOLVE);
 }
 
 VERIFIED_ONCE int judge_lookup(struct work *work)

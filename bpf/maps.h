@@ -4,22 +4,40 @@
 
 #include "compat.h"
 
-/* Weak, so that the linker merges the copies of all the files that include a definition. */
-#define MAP(name, map_type, entries, key_type, value_type, flags) \
-    struct {                                                      \
-        __uint(type, BPF_MAP_TYPE_##map_type);                    \
-        __uint(max_entries, entries);                             \
-        __uint(map_flags, flags);                                 \
-        __uint(key_size, sizeof(key_type));                       \
-        __uint(value_size, sizeof(value_type));                   \
+/*
+ * A MAP is pinned, and a later build's programs take it over with what it holds, so its layout is
+ * part of the ABI: to change that, give the map a new name. An OWN_MAP belongs to one set of
+ * programs, starts empty with each, and may change freely.
+ *
+ * They are weak, so that the linker merges the copies of all the files that include a definition.
+ */
+#define MAP(...) DEFINE_MAP(LIBBPF_PIN_BY_NAME, __VA_ARGS__)
+#define OWN_MAP(...) DEFINE_MAP(LIBBPF_PIN_NONE, __VA_ARGS__)
+#define DEFINE_MAP(pin, name, map_type, entries, key_type, value_type, flags) \
+    struct {                                                                  \
+        __uint(type, BPF_MAP_TYPE_##map_type);                                \
+        __uint(pinning, pin);                                                 \
+        __uint(max_entries, entries);                                         \
+        __uint(map_flags, flags);                                             \
+        __uint(key_size, sizeof(key_type));                                   \
+        __uint(value_size, sizeof(value_type));                               \
     } name __weak SEC(".maps")
 
-#define STORAGE(name, map_type, value_type)    \
-    struct {                                   \
-        __uint(type, BPF_MAP_TYPE_##map_type); \
-        __uint(map_flags, BPF_F_NO_PREALLOC);  \
-        __type(key, int);                      \
-        __type(value, value_type);             \
+#define STORAGE(name, map_type, value_type)                                                  \
+    _Static_assert(sizeof(value_type) <= MAX_STORAGE_BYTES, "every kernel can allocate it"); \
+    struct {                                                                                 \
+        __uint(type, BPF_MAP_TYPE_##map_type);                                               \
+        __uint(pinning, LIBBPF_PIN_BY_NAME);                                                 \
+        __uint(map_flags, BPF_F_NO_PREALLOC);                                                \
+        __type(key, int);                                                                    \
+        __type(value, value_type);                                                           \
+    } name __weak SEC(".maps")
+
+#define RING(name, bytes)                    \
+    struct {                                 \
+        __uint(type, BPF_MAP_TYPE_RINGBUF);  \
+        __uint(pinning, LIBBPF_PIN_BY_NAME); \
+        __uint(max_entries, bytes);          \
     } name __weak SEC(".maps")
 
 MAP(control, ARRAY, 1, u32, struct control, BPF_F_MMAPABLE);
@@ -32,14 +50,11 @@ MAP(names, HASH, MAX_KNOWN_NAMES, struct name_key, struct known_name, BPF_F_NO_P
 MAP(spending, HASH, MAX_SPENDING, struct spending_key, struct spending, BPF_F_NO_PREALLOC);
 MAP(ledger, ARRAY, 1, u32, struct ledger, BPF_F_MMAPABLE);
 STORAGE(sockets, SK_STORAGE, struct socket_state);
-
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, RING_BYTES);
-} events __weak SEC(".maps");
+RING(events, RING_BYTES);
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(pinning, LIBBPF_PIN_BY_NAME);
     __uint(max_entries, MAX_TABLES);
     __uint(key_size, sizeof(u32));
     __array(

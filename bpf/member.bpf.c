@@ -45,6 +45,8 @@ VERIFIED_ONCE int find_member(u64 cgroup, u64 id)
 
     /* The epoch is read first, so a result that a concurrent attach outdates is born void. */
     const u64 tag = member_tag(id, *(volatile const u32 *)&state->epoch);
+    memory_barrier();
+
     const u32 depth = PROBE((const struct cgroup *)cgroup, level);
 
     for (u32 level = 0; level <= depth && level <= MAX_HOST_DEPTH; level++)
@@ -84,5 +86,7 @@ VERIFIED_ONCE u64 agent_stamp(u32 index)
         stamp = mix(stamp, (u64)holder->announced_marks << 32 | agent->generation);
         index = agent->parent;
     }
+    /* What is then judged under this stamp must not go by anything older. */
+    memory_barrier();
     return stamp;
 }

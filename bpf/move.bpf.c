@@ -138,16 +138,16 @@ static __always_inline int judge_move(const struct move *move, u32 agent)
 }
 
 SEC("lsm/path_rename")
-int BPF_PROG(on_rename, const struct path *old_directory, struct dentry *old,
-             const struct path *new_directory, struct dentry *new, u32 flags)
+int HOOK(on_rename, const struct path *old_dir, struct dentry *old_dentry,
+         const struct path *new_dir, struct dentry *new_dentry, u32 flags)
 {
     const u32 agent = agent_to_judge();
 
     if (!agent)
         return 0;
     struct move move = {
-        .from = gather_file(old_directory->mnt, old),
-        .to = gather_file(new_directory->mnt, new),
+        .from = gather_file(old_dir->mnt, old_dentry),
+        .to = gather_file(new_dir->mnt, new_dentry),
     };
     if (flags & RENAME_EXCHANGE)
         move.flags = MOVE_EXCHANGES;
@@ -160,15 +160,15 @@ int BPF_PROG(on_rename, const struct path *old_directory, struct dentry *old,
 
 /* The kernel has checked that both names are on one mount. */
 SEC("lsm/path_link")
-int BPF_PROG(on_link, struct dentry *old, const struct path *directory, struct dentry *new)
+int HOOK(on_link, struct dentry *old_dentry, const struct path *new_dir, struct dentry *new_dentry)
 {
     const u32 agent = agent_to_judge();
 
     if (!agent)
         return 0;
     const struct move move = {
-        .from = gather_file(directory->mnt, old),
-        .to = gather_file(directory->mnt, new),
+        .from = gather_file(new_dir->mnt, old_dentry),
+        .to = gather_file(new_dir->mnt, new_dentry),
         .flags = MOVE_KEEPS_NAME,
     };
     return hook_result(judge_move(&move, agent));

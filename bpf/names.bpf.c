@@ -40,7 +40,7 @@ VERIFIED_ONCE int recall_name(struct work *work, u32 learned, u32 way, u32 renew
         entry->used_ns = now;
     __builtin_memcpy(&work->known, entry, sizeof(*entry));
     /* The map reuses a replaced entry's memory at once. */
-    barrier();
+    memory_barrier();
     return same_address(entry->address, work->to.at.address) && entry->digest == work->known.digest
                ? RECALL_FOUND
                : RECALL_OTHER;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 /* TCP and UDP: connecting and sending. */
 #include "flow.h"
+#include "listener.h"
 #include "names.h"
 
 #define MAX_CONTROL_MESSAGES 64
@@ -47,8 +48,11 @@ static __always_inline int judge_stream(struct sock *sock, struct socket_state *
     if (!first)
         state->stamp = STAMP_STALE;
     keep_server_name(work, flow, first);
+    if (work->call.spared)
+        state->peer_agent = work->call.peer;
     socket_claim(state, agent,
                  (result == NEEDED_NO_RULE ? 0 : SOCKET_OUTBOUND) |
+                     (work->call.spared ? SOCKET_OWN_PEER : 0) |
                      (work->to.watched ? SOCKET_WATCHED : 0) |
                      (work->to.needs_name ? SOCKET_GUARDED : 0));
     return 0;
@@ -78,9 +82,12 @@ VERIFIED_ONCE int judge_datagram(u64 sock, struct socket_state *state, struct en
         bpf_map_delete_elem(&peers, &key);
         return result;
     }
-    /* The agent's own listener may be gone by the next datagram. */
-    if (result == NEEDED_NO_RULE)
-        stamp = 0;
+    /* The agent's own listener may be gone by the next datagram, and may reply to this one. */
+    if (work->call.spared) {
+        stamp = PEER_OWN + work->call.peer;
+        socket_set(state, SOCKET_SUSPECT);
+        note_sender(sock);
+    }
     __sync_fetch_and_or(&state->fragile, work->to.fragile);
     key.peer = work->to.at;
     bpf_map_update_elem(&peers, &key, &stamp, BPF_ANY);
@@ -137,7 +144,7 @@ static __always_inline int judge_connect(struct sock *sock, const void *address,
     if (resolver < 0)
         return resolver;
     if (resolver)
-        return !tcp || (flow_of(sock) && inbox_of(sock)) ? 0 : refuse_unjudged(agent);
+        return !tcp || (flow_of(sock) && make_inbox(sock)) ? 0 : refuse_unjudged(agent);
     if (tcp)
         return judge_stream(sock, state, to, agent, true);
 
@@ -149,16 +156,16 @@ static __always_inline int judge_connect(struct sock *sock, const void *address,
 }
 
 SEC("lsm/socket_connect")
-int BPF_PROG(on_connect, struct socket *socket, void *address, int size)
+int HOOK(on_connect, struct socket *sock, void *address, int addrlen)
 {
-    struct sock *sock = socket->sk;
+    struct sock *sk = sock->sk;
     const u32 agent = agent_to_judge();
 
-    if (!agent || !sock)
+    if (!agent || !sk)
         return 0;
 
     struct endpoint to = {};
-    return hook_result(judge_connect(sock, address, size, &to, agent));
+    return hook_result(judge_connect(sk, address, addrlen, &to, agent));
 }
 
 /* An IPv6 routing header would send the packet somewhere else first. */
@@ -264,23 +271,23 @@ static __always_inline int judge_datagram_send(struct sock *sock, const struct m
 
 /* Sleepable, since what is written may not be resident. */
 SEC("lsm.s/socket_sendmsg")
-int BPF_PROG(on_send, struct socket *socket, struct msghdr *message)
+int HOOK(on_send, struct socket *sock, struct msghdr *msg)
 {
-    struct sock *sock = socket->sk;
+    struct sock *sk = sock->sk;
     const u32 agent = agent_to_judge();
 
-    if (!agent || !sock)
+    if (!agent || !sk)
         return 0;
-    if (sock->__sk_common.skc_family == AF_UNIX)
+    if (sk->__sk_common.skc_family == AF_UNIX)
         return hook_result(
-            judge_unix_again(address_of(sock), bpf_sk_storage_get(&sockets, sock, NULL, 0), agent));
-    if (!is_internet(sock))
-        return BPF_CORE_READ_BITFIELD(sock, sk_kern_sock)
+            judge_unix_again(address_of(sk), bpf_sk_storage_get(&sockets, sk, NULL, 0), agent));
+    if (!is_internet(sk))
+        return BPF_CORE_READ_BITFIELD(sk, sk_kern_sock)
                    ? 0
-                   : hook_result(judge_other_kind(sock, agent, message->msg_name));
+                   : hook_result(judge_other_kind(sk, agent, msg->msg_name));
 
     struct endpoint to = {};
-    if (sock->sk_protocol == IPPROTO_TCP)
-        return hook_result(judge_stream_send(sock, message, &to, agent));
-    return hook_result(judge_datagram_send(sock, message, &to, agent));
+    if (sk->sk_protocol == IPPROTO_TCP)
+        return hook_result(judge_stream_send(sk, msg, &to, agent));
+    return hook_result(judge_datagram_send(sk, msg, &to, agent));
 }

@@ -12,6 +12,7 @@ struct peer_key {
 };
 
 #define PEER_ACCEPTED 1ULL /* in place of a stamp: the peer wrote to an allowed listener */
+#define PEER_OWN 2ULL      /* likewise, plus an agent: it passed because that one listens there */
 
 MAP(peers, LRU_HASH, 8192, struct peer_key, u64, 0);
 
@@ -68,21 +69,8 @@ static __always_inline bool socket_is_governed(const struct socket_state *state)
     return agent && agent->serial == state->agent_serial && !(agent->flags & AGENT_DETACHED);
 }
 
-/* Raw sockets name a protocol too. */
-static __always_inline bool is_tcp_or_udp(u32 family, u32 type, u32 protocol)
-{
-    return (family == AF_INET || family == AF_INET6) &&
-           ((type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP)) ||
-            (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)));
-}
-
 static __always_inline bool socket_kind_is_allowed(u32 family, u32 type, u32 protocol)
 {
     return family == AF_UNIX || (family == AF_NETLINK && protocol == NETLINK_ROUTE) ||
            is_tcp_or_udp(family, type, protocol);
-}
-
-static __always_inline bool is_internet(const struct sock *sock)
-{
-    return is_tcp_or_udp(sock->__sk_common.skc_family, sock->sk_type, sock->sk_protocol);
 }

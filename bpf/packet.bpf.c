@@ -46,3 +46,34 @@ VERIFIED_ONCE int read_packet(struct __sk_buff *skb, struct packet *packet, u32 
     packet->payload = offset + (tcp ? (header.size >> 4) * 4 : UDP_HEADER_BYTES);
     return packet->payload <= skb->len;
 }
+
+VERIFIED_ONCE u64 find_receiver(struct __sk_buff *skb, const struct packet *packet)
+{
+    u32 tuple[9] = {}; /* a struct bpf_sock_tuple: both addresses, and then both ports */
+
+    if (!packet)
+        return 0;
+    const bool tcp = packet->peer.protocol == IPPROTO_TCP;
+    /* With its true source port, a connection that has closed could hide the listener. */
+    const u32 ports = (u32)packet->peer.port << 16 | (tcp ? 0 : packet->own_port);
+    u32 size = sizeof(tuple);
+
+    if (is_ipv4(&packet->peer)) {
+        bpf_skb_load_bytes(skb, 12, tuple, 8);
+        tuple[2] = ports;
+        size = 12;
+    } else {
+        bpf_skb_load_bytes(skb, 8, tuple, 32);
+        tuple[8] = ports;
+    }
+
+    struct bpf_sock *sock =
+        tcp ? bpf_sk_lookup_tcp(skb, (void *)tuple, size, BPF_F_CURRENT_NETNS, 0)
+            : bpf_sk_lookup_udp(skb, (void *)tuple, size, BPF_F_CURRENT_NETNS, 0);
+    if (!sock)
+        return 0;
+
+    const u64 address = address_of(sock);
+    bpf_sk_release(sock);
+    return address;
+}

@@ -19,3 +19,5 @@ struct packet {
 /* Fills in all but the peer's protocol, which says what to expect. Returns false if the packet is
  * anything else, or has IPv6 extension headers. */
 int read_packet(struct __sk_buff *skb, struct packet *packet, u32 outgoing);
+/* The address of the socket that this host would give an outgoing packet to, or 0. */
+u64 find_receiver(struct __sk_buff *skb, const struct packet *packet);

@@ -14,24 +14,6 @@ enum {
     WALK_DISTURBED
 };
 
-/* bpftool 7.1 cannot link two files that name one kernel function, so this is not in compat.h. */
-extern void *bpf_rdonly_cast(const void *object, u32 type) __ksym __weak;
-
-/* The count of the sequence lock at ADDRESS, or an odd number. The cast, which makes it a plain
- * load, came in 6.2; this libbpf cannot test for a function, so a type from 6.3 stands for it. */
-static __always_inline u32 read_sequence(u64 address)
-{
-    u32 sequence = 1;
-
-    if (bpf_core_type_exists(struct bpf_rb_root)) {
-        const struct seqcount *count =
-            bpf_rdonly_cast((const void *)address, bpf_core_type_id_kernel(struct seqcount));
-
-        return *(const volatile u32 *)&count->sequence;
-    }
-    return bpf_probe_read_kernel(&sequence, sizeof(sequence), (const void *)address) ? 1 : sequence;
-}
-
 VERIFIED_ONCE u64 tree_sequences(void)
 {
     const struct control *state = the_control();
@@ -39,13 +21,21 @@ VERIFIED_ONCE u64 tree_sequences(void)
     if (!state || !state->rename_lock)
         return SEQUENCES_UNKNOWN;
 
+    memory_barrier();
+
     const u32 renames = read_sequence(state->rename_lock),
               mounts = read_sequence(state->mount_lock);
+    memory_barrier();
     return (renames | mounts) & 1 ? SEQUENCES_UNKNOWN : (u64)mounts << 32 | renames;
 }
 
-/* One probe read takes the head of a struct, where the fields that we need lie on known kernels.
- * The offset is a constant to the verifier, which drops the branch that is not taken. */
+/* One probe read takes the head of a struct, where the fields that we need lie on known kernels. */
+static __always_inline long read_head(struct walk *walk, u64 address)
+{
+    return bpf_probe_read_kernel(walk->head, sizeof(walk->head), (const void *)address);
+}
+
+/* The offset is a constant to the verifier, which drops the branch that is not taken. */
 static __always_inline u64 head_word(const struct walk *walk, u64 address, u32 offset, u32 size)
 {
     u64 word = 0;
@@ -70,7 +60,7 @@ static __always_inline int walk_stop(struct walk *walk, u32 status)
 
 static __always_inline int enter_mount(struct walk *walk, u64 mount)
 {
-    if (bpf_probe_read_kernel(walk->head, sizeof(walk->head), (const void *)mount))
+    if (read_head(walk, mount))
         return walk_stop(walk, WALK_DISTURBED);
     walk->mount = mount;
     walk->mount_parent = HEAD_FIELD(walk, mount, struct mount, mnt_parent);
@@ -97,10 +87,8 @@ static __always_inline int prepend_name(struct work *work, u64 name, u32 size)
     return 0;
 }
 
-VERIFIED_ONCE int walk_step(struct work *work)
+static __always_inline int walk_step(struct work *work)
 {
-    if (!work)
-        return 1;
     struct walk *walk = &work->walk;
     const u64 dentry = walk->dentry;
 
@@ -110,10 +98,15 @@ VERIFIED_ONCE int walk_step(struct work *work)
         walk->dentry = walk->mount_point;
         return enter_mount(walk, walk->mount_parent);
     }
-    if (bpf_probe_read_kernel(walk->head, sizeof(walk->head), (const void *)dentry))
+    if (read_head(walk, dentry))
         return walk_stop(walk, WALK_DISTURBED);
 
     const u64 sequence = HEAD_FIELD(walk, dentry, struct dentry, d_seq.seqcount.sequence);
+    /* Or the rest could be older than the number that vouches for it. */
+    memory_barrier();
+    if (CPU_REORDERS_LOADS && read_head(walk, dentry))
+        return walk_stop(walk, WALK_DISTURBED);
+
     const u64 hash_and_size = HEAD_FIELD(walk, dentry, struct dentry, d_name.hash_len);
 
     /* It is being moved, under a spinlock, by a CPU that a hypervisor may have paused. */
@@ -170,6 +163,7 @@ VERIFIED_ONCE int walk_attempt(struct work *work, u64 mount, u64 dentry)
     /* Something on the host moved. It was none of ours if a second walk meets the same sequence
      * numbers, since those only grow. */
     const u64 print = walk->print;
+    memory_barrier();
     walk_once(work, mount, dentry, false);
     return walk->status == WALK_DONE && walk->print == print;
 }

@@ -23,10 +23,7 @@ MAP(pods, HASH, MAX_GATE_ENTRIES, u64, u32, BPF_F_NO_PREALLOC);
 MAP(arrivals, HASH, MAX_GATE_ENTRIES, u64, struct arrival, BPF_F_NO_PREALLOC);
 
 /* Only wakes the daemon, which then reads the cgroups and `arrivals`. */
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 65536);
-} doorbell __weak SEC(".maps");
+RING(doorbell, 65536);
 
 static __always_inline u64 current_cgroup(void)
 {
@@ -86,23 +83,31 @@ VERIFIED_ONCE int names_kubepods(u32 level)
            string_is(name + size - sizeof("kubepods.slice"), "kubepods.slice");
 }
 
-/* The level of the current task's pod, or 0. A quality-of-service class may lie in between. */
+/* The level of the pod, if kubepods is at this one; or 0. A quality-of-service class may lie in
+ * between. */
+VERIFIED_ONCE int pod_beneath(u32 level)
+{
+    if (!names_kubepods(level))
+        return 0;
+    if (names_pod(level + 1))
+        return (int)level + 1;
+    return level + 2 <= current_task()->cgroups->dfl_cgrp->level && names_pod(level + 2)
+               ? (int)level + 2
+               : 0;
+}
+
+/* The level of the current task's pod, or 0. */
 VERIFIED_ONCE int find_pod(void)
 {
     const struct gate *own = map_entry(&gate, 0);
     const u32 depth = current_task()->cgroups->dfl_cgrp->level;
+    int found = 0;
 
     if (!own || !own->heartbeat_ns)
         return 0;
-    for (u32 level = 1; level < depth && level <= MAX_HOST_DEPTH; level++) {
-        if (!names_kubepods(level))
-            continue;
-        if (names_pod(level + 1))
-            return (int)level + 1;
-        if (level + 2 <= depth && names_pod(level + 2))
-            return (int)level + 2;
-    }
-    return 0;
+    for (u32 level = 1; !found && level < depth && level <= MAX_HOST_DEPTH; level++)
+        found = pod_beneath(level);
+    return found;
 }
 
 static __always_inline u32 pod_state(int level)
@@ -181,7 +186,7 @@ static __always_inline int keep_gate(struct gate *own, int level)
 }
 
 SEC("tp_btf/cgroup_mkdir")
-int BPF_PROG(on_cgroup_made, struct cgroup *cgroup)
+int HOOK(on_cgroup_made, struct cgroup *cgroup)
 {
     const struct gate *own = map_entry(&gate, 0);
 
@@ -192,17 +197,17 @@ int BPF_PROG(on_cgroup_made, struct cgroup *cgroup)
 
 /* This hook runs before bprm_check_security, so the exec is judged by what it waited for. */
 SEC("lsm/bprm_creds_for_exec")
-int BPF_PROG(on_exec_begin)
+int HOOK(on_exec_begin, struct linux_binprm *bprm)
 {
     struct gate *own = map_entry(&gate, 0);
-    const int level = find_pod();
+    const int level = exec_is_only_asked_about(bprm) ? 0 : find_pod();
 
     return own && level && !runtime_is_outside() ? hook_result(keep_gate(own, level)) : 0;
 }
 
 /* For `agbpf wait`, which has no privilege and no socket. */
 SEC("lsm/task_prctl")
-int BPF_PROG(on_pod_question, int option)
+int HOOK(on_pod_question, int option)
 {
     const int level = option == PR_AGBPF_POD ? find_pod() : 0;
     const u32 pod = level ? pod_state(level) : POD_UNKNOWN;

@@ -10,40 +10,40 @@ static __always_inline bool is_outsider(u32 agent, const struct task_struct *tas
 
 /* CRED is set when a driver signals for a process that asked earlier, and is not current. */
 SEC("lsm/task_kill")
-int BPF_PROG(on_kill, struct task_struct *task, void *info, int signal, const struct cred *cred)
+int HOOK(on_kill, struct task_struct *p, void *unused, int sig, const struct cred *cred)
 {
     const u32 agent = is_set(cred) ? 0 : current_agent();
 
-    if (!agent || !is_outsider(agent, task))
+    if (!agent || !is_outsider(agent, p))
         return 0;
-    if (signal == 0)
+    if (sig == 0)
         return hook_result(refuse_probe(agent, FLOOR_SIGNAL, CALL_EXISTS, 0, PROBE_SIGNAL));
-    return hook_result(refuse(agent, FLOOR_SIGNAL, CALL_SIGNAL, task->tgid));
+    return hook_result(refuse(agent, FLOOR_SIGNAL, CALL_SIGNAL, p->tgid));
 }
 
 /* Also guards /proc/PID/{mem,environ,fd,root,cwd}, process_vm_readv() and pidfd_getfd(). */
 SEC("lsm/ptrace_access_check")
-int BPF_PROG(on_ptrace, struct task_struct *task, u32 mode)
+int HOOK(on_ptrace, struct task_struct *child, u32 mode)
 {
     const u32 agent = current_agent();
 
     if (!agent)
         return 0;
     if (!(mode & PTRACE_MODE_ATTACH))
-        return is_outsider(agent, task)
+        return is_outsider(agent, child)
                    ? hook_result(refuse_probe(agent, FLOOR_PTRACE, CALL_INSPECT, 0, PROBE_INSPECT))
                    : 0;
     /* A process in a nested agent is under rules that this one is not, and the other way round. */
-    if (task_agent(task) != agent)
-        return hook_result(refuse(agent, FLOOR_PTRACE, CALL_PTRACE, task->tgid));
+    if (task_agent(child) != agent)
+        return hook_result(refuse(agent, FLOOR_PTRACE, CALL_PTRACE, child->tgid));
 
-    const u64 exe_file = address_of(task->mm->exe_file);
-    return exe_file ? hook_result(judge_tracing(exe_file, agent, task->tgid)) : 0;
+    const u64 exe_file = address_of(child->mm->exe_file);
+    return exe_file ? hook_result(judge_tracing(exe_file, agent, child->tgid)) : 0;
 }
 
 /* An outside debugger's child may ask for it. What matters is an agent becoming the tracer. */
 SEC("lsm/ptrace_traceme")
-int BPF_PROG(on_traceme, struct task_struct *parent)
+int HOOK(on_traceme, struct task_struct *parent)
 {
     const u32 agent = current_agent(), tracer = task_agent(parent);
 
@@ -61,11 +61,11 @@ static __always_inline int judge_adjustment(const struct task_struct *task)
     return hook_result(refuse(agent, FLOOR_PROCESS, CALL_ADJUST, task->tgid));
 }
 
-#define ADJUSTMENT(name, hook)                   \
-    SEC("lsm/" #hook)                            \
-    int BPF_PROG(name, struct task_struct *task) \
-    {                                            \
-        return judge_adjustment(task);           \
+#define ADJUSTMENT(name, hook)            \
+    SEC("lsm/" #hook)                     \
+    int HOOK(name, struct task_struct *p) \
+    {                                     \
+        return judge_adjustment(p);       \
     }
 
 ADJUSTMENT(on_setrlimit, task_setrlimit)
@@ -76,10 +76,10 @@ ADJUSTMENT(on_movememory, task_movememory)
 
 /* Conditions trust the running file, and the loader check the auxiliary vector. */
 SEC("lsm/task_prctl")
-int BPF_PROG(on_prctl, int option, unsigned long what)
+int HOOK(on_prctl, int option, u64 arg2)
 {
     if (option != PR_SET_MM ||
-        (what != PR_SET_MM_EXE_FILE && what != PR_SET_MM_AUXV && what != PR_SET_MM_MAP))
+        (arg2 != PR_SET_MM_EXE_FILE && arg2 != PR_SET_MM_AUXV && arg2 != PR_SET_MM_MAP))
         return 0;
     return forbid(FLOOR_PROCESS, CALL_SET_MM, 0);
 }
@@ -98,14 +98,17 @@ static __always_inline int own_number(const struct task_struct *task)
 /* SIGIO is sent later, from whichever task makes the descriptor ready, so its target is settled
  * here. It can only be the caller; the forms that pass it in memory could be raced. */
 SEC("lsm/file_fcntl")
-int BPF_PROG(on_fcntl, struct file *file, u32 command, unsigned long argument)
+int HOOK(on_fcntl, struct file *file, u32 cmd, u64 arg)
 {
     const struct task_struct *task = current_task();
-    const int owner = argument;
+    const int owner = arg;
 
-    if (command != F_SETOWN && command != F_SETOWN_EX)
+    /* Until a lease is given up, or for 45 s, an outsider's open or rename waits. */
+    if (is_exactly(cmd, F_SETDELEG) || (is_exactly(cmd, F_SETLEASE) && (int)arg != F_UNLCK))
+        return forbid(FLOOR_LEASE, CALL_LEASE, 0);
+    if (cmd != F_SETOWN && cmd != F_SETOWN_EX)
         return 0;
-    if (command == F_SETOWN && (owner == 0 || owner == own_number(task->group_leader)))
+    if (cmd == F_SETOWN && (owner == 0 || owner == own_number(task->group_leader)))
         return 0;
     return forbid(FLOOR_SIGNAL, CALL_SIGIO, 0);
 }

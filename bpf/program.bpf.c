@@ -68,7 +68,7 @@ VERIFIED_ONCE int finish_lane(struct work *work, u32 index)
     if (!work || !table || index >= table->lane_count)
         return 1;
     if (work->progress[lane].bits)
-        match_list(work, table->lanes[lane].chains, work->progress[lane].bits);
+        match_chains(work, table->lanes[lane].chains, work->progress[lane].bits);
     return 0;
 }
 

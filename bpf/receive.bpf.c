@@ -44,7 +44,7 @@ VERIFIED_ONCE int judge_received_socket(u64 address, u32 agent)
 }
 
 SEC("lsm/file_receive")
-int BPF_PROG(on_receive, struct file *file)
+int HOOK(on_receive, struct file *file)
 {
     const u32 agent = agent_to_judge();
 

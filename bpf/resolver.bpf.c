@@ -3,6 +3,7 @@
  * yet waits for it, and with no daemon goes by what was last read. */
 #include "event.h"
 #include "hold.h"
+#include "listener.h"
 #include "names.h"
 
 #define SURVEY_PATIENCE_NS (2 * NSEC_PER_SEC)

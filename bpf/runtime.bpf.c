@@ -35,6 +35,15 @@ static __always_inline bool is_fork_of_systemd(const struct task_struct *task, u
            string_is(file_name((const struct file *)exe_file), "systemd");
 }
 
+/* From version 255 it spawns a program to do that. Only its spawn shares its memory, so no unit's
+ * command can pass for that program, whatever its name. */
+static __always_inline bool spawns_executor(const struct task_struct *task, const struct file *file)
+{
+    return PROBE(task, real_parent, mm) == PROBE(task, mm) &&
+           is_fork_of_systemd(task, (u64)PROBE(task, mm, exe_file)) &&
+           string_is(file_name(file), "systemd-executor");
+}
+
 VERIFIED_ONCE int task_is_setting_up(u64 task, u64 exe_file, u64 cgroup_id)
 {
     const struct runtime_mark *mark = bpf_map_lookup_elem(&runtimes, &exe_file);
@@ -85,6 +94,9 @@ VERIFIED_ONCE int pass_on_runtime_mark(u64 bprm, u32 agent)
 
     if (is_outside(old)) {
         mark = *old; /* the runtime's copy of itself, or one of its hooks */
+    } else if (spawns_executor((const void *)address_of(task), file)) {
+        mark.origin = 0; /* it may start in its unit's cgroup */
+        mark.final = true;
     } else if (agent ||
                !(string_is(file_name(file), "runc") || string_is(file_name(file), "crun"))) {
         bpf_map_delete_elem(&runtimes, &new_file);

@@ -4,19 +4,19 @@
 
 /* A UDP socket accepts traffic as soon as it is bound. */
 SEC("lsm/socket_bind")
-int BPF_PROG(on_bind, struct socket *socket, void *address, int size)
+int HOOK(on_bind, struct socket *sock, void *address, int addrlen)
 {
     struct endpoint at = {.protocol = IPPROTO_UDP};
-    struct sock *sock = socket->sk;
+    struct sock *sk = sock->sk;
     const u32 agent = agent_to_judge();
 
-    if (!agent || !sock || !is_internet(sock) || sock->sk_protocol != IPPROTO_UDP)
+    if (!agent || !sk || !is_internet(sk) || sk->sk_protocol != IPPROTO_UDP)
         return 0;
-    const int malformed = read_address(address_of(address), size, &at);
+    const int malformed = read_address(address_of(address), addrlen, &at);
     if (malformed || !at.port)
         return hook_result(malformed);
 
-    struct socket_state *state = socket_state_of(sock);
+    struct socket_state *state = socket_state_of(sk);
     if (!state)
         return hook_result(refuse_unjudged(agent));
     /* A bind that fails after this hook leaves the flag, so the port is kept to compare. */
@@ -49,27 +49,27 @@ static __always_inline int judge_listener(struct sock *sock, struct socket_state
 }
 
 SEC("lsm/socket_listen")
-int BPF_PROG(on_listen, struct socket *socket)
+int HOOK(on_listen, struct socket *sock)
 {
-    struct sock *sock = socket->sk;
+    struct sock *sk = sock->sk;
     const u32 agent = agent_to_judge();
 
-    if (!agent || !sock || !is_internet(sock) || sock->sk_protocol != IPPROTO_TCP)
+    if (!agent || !sk || !is_internet(sk) || sk->sk_protocol != IPPROTO_TCP)
         return 0;
-    struct socket_state *state = socket_state_of(sock);
+    struct socket_state *state = socket_state_of(sk);
     if (state && !state->port)
         state->stamp = 0;
-    return hook_result(state ? judge_listener(sock, state, agent) : refuse_unjudged(agent));
+    return hook_result(state ? judge_listener(sk, state, agent) : refuse_unjudged(agent));
 }
 
 SEC("lsm/socket_accept")
-int BPF_PROG(on_accept, struct socket *socket)
+int HOOK(on_accept, struct socket *sock)
 {
-    struct sock *sock = socket->sk;
+    struct sock *sk = sock->sk;
     const u32 agent = agent_to_judge();
-    struct socket_state *state = agent && sock ? bpf_sk_storage_get(&sockets, sock, NULL, 0) : NULL;
+    struct socket_state *state = agent && sk ? bpf_sk_storage_get(&sockets, sk, NULL, 0) : NULL;
 
-    if (!sock || !state || !(state->flags & SOCKET_LISTENER))
+    if (!sk || !state || !(state->flags & SOCKET_LISTENER))
         return 0;
-    return hook_result(judge_listener(sock, state, agent));
+    return hook_result(judge_listener(sk, state, agent));
 }

@@ -4,9 +4,9 @@
 
 /* Changes over route netlink need CAP_NET_ADMIN, which the floor withholds. */
 SEC("lsm/socket_create")
-int BPF_PROG(on_socket, int family, int type, int protocol, int kernel)
+int HOOK(on_socket, int family, int type, int protocol, int kern)
 {
-    if (kernel || socket_kind_is_allowed(family, type, protocol))
+    if (kern || socket_kind_is_allowed(family, type, protocol))
         return 0;
 
     const u32 agent = current_agent();
@@ -30,9 +30,9 @@ static __always_inline bool option_routes(int level, int option)
 }
 
 SEC("lsm/socket_setsockopt")
-int BPF_PROG(on_setsockopt, struct socket *socket, int level, int option)
+int HOOK(on_setsockopt, struct socket *sock, int level, int optname)
 {
-    const u32 agent = option_routes(level, option) ? current_agent() : 0;
+    const u32 agent = option_routes(level, optname) ? current_agent() : 0;
 
-    return agent ? hook_result(refuse(agent, FLOOR_ROUTING, CALL_SOCKET_OPTION, option)) : 0;
+    return agent ? hook_result(refuse(agent, FLOOR_ROUTING, CALL_SOCKET_OPTION, optname)) : 0;
 }

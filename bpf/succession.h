@@ -12,8 +12,7 @@
 
 #include "member.h"
 
-/* The one map that each set has for itself. */
-MAP(role, ARRAY, 1, u32, struct role, BPF_F_MMAPABLE);
+OWN_MAP(role, ARRAY, 1, u32, struct role, BPF_F_MMAPABLE);
 
 int takes_on_task(u32 agent);
 

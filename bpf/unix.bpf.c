@@ -73,27 +73,29 @@ static __always_inline bool is_own(u32 agent, const struct sock *sock)
 }
 
 SEC("lsm/unix_stream_connect")
-int BPF_PROG(on_unix_connect, struct sock *sock, struct sock *peer)
+int HOOK(on_unix_connect, struct sock *sock, struct sock *other)
 {
     const u32 agent = agent_to_judge();
 
-    if (!agent)
+    /* The kernel connects to its own core dump socket from within the dying task. */
+    if (!agent || BPF_CORE_READ_BITFIELD(sock, sk_kern_sock))
         return 0;
 
-    const struct socket_state *state = bpf_sk_storage_get(&sockets, peer, NULL, 0);
+    const struct socket_state *state = bpf_sk_storage_get(&sockets, other, NULL, 0);
     if (state && (state->flags & SOCKET_CONTROL))
         return hook_result(refuse(agent, FLOOR_AGBPF, CALL_CONTROL_SOCKET, 0));
-    if ((state && (state->flags & SOCKET_FOR_AGENTS)) || is_own(agent, peer))
+    if ((state && (state->flags & SOCKET_FOR_AGENTS)) || is_own(agent, other))
         return 0;
 
     struct socket_state *ours = socket_state_of(sock);
     if (!ours)
         return hook_result(refuse_unjudged(agent));
     /* The connection's far end is made in our own cgroup, so only now can its owner be known. */
-    ours->peer_agent = socket_agent(address_of(peer));
+    ours->peer_agent = socket_agent(address_of(other));
     ours->stamp = agent_stamp(agent);
     socket_set(ours, SOCKET_OUTBOUND);
-    return hook_result(judge_unix_peer(address_of(peer), socket_agent(address_of(peer)), agent, 0));
+    return hook_result(
+        judge_unix_peer(address_of(other), socket_agent(address_of(other)), agent, 0));
 }
 
 /* An outsider's socket that the agent was given, or its unnamed partner. */
@@ -108,16 +110,16 @@ static __always_inline bool was_given(const struct sock *sock, const struct sock
 
 /* For a datagram socket's connect, and for each of its sends. */
 SEC("lsm/unix_may_send")
-int BPF_PROG(on_unix_send, struct socket *socket, struct socket *other)
+int HOOK(on_unix_send, struct socket *sock, struct socket *other)
 {
     const u32 agent = agent_to_judge();
-    struct sock *sock = socket->sk;
+    struct sock *sk = sock->sk;
     const struct sock *peer = other->sk;
 
-    if (!agent || !sock || !peer || is_own(agent, peer) || was_given(sock, peer))
+    if (!agent || !sk || !peer || is_own(agent, peer) || was_given(sk, peer))
         return 0;
 
-    struct socket_state *state = socket_state_of(sock);
+    struct socket_state *state = socket_state_of(sk);
     const u64 stamp = mix(mix(agent_stamp(agent), address_of(peer)), other->file->f_inode->i_ino);
     if (state && state->stamp == stamp)
         return 0;

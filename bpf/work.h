@@ -55,14 +55,16 @@ struct scan {
     u32 states[AUTOMATA];
     u32 into;      /* which of `matches` */
     u32 automaton; /* the one that is being fed */
+    u32 start;
     u32 offset;
     u32 end;
-    u32 list; /* what has just matched */
+    u32 list; /* what has just matched, and is yet to be taken */
     u32 failed;
 };
 
 struct siphash {
     u64 v[4];
+    u64 size;
     u8 bytes[256 + sizeof(u64)]; /* for digest_memory() */
 };
 
@@ -158,6 +160,8 @@ struct decision {
     struct name target;
     struct name other;
     struct name caller;
+    u8 spared; /* some layer was not asked, because of `peer` */
+    u8 marked; /* it has set a new mark */
     u8 caller_walked;
     u8 caller_digest_known;
     u8 digest_known;
@@ -192,7 +196,8 @@ struct destination {
     u8 needs_name; /* its address alone is not allowed */
     u8 watched;    /* some layer refuses names */
     u32 name_state;
-    u64 fragile; /* see struct socket_state */
+    u32 service, laxest; /* in a lookup: the next to try, and the best ruling so far */
+    u64 fragile;         /* see struct socket_state */
 };
 
 /* A pass over what a write or a packet holds. */
@@ -242,7 +247,7 @@ struct work {
 _Static_assert(offsetof(struct work, text) == offsetof(struct work, event) + sizeof(struct event),
                "the text follows the event");
 
-MAP(work_slots, ARRAY, WORK_SLOTS, u32, struct work, 0);
+OWN_MAP(work_slots, ARRAY, WORK_SLOTS, u32, struct work, 0);
 
 int claim_work_slot(u32 agent);
 /* For a call that raises more than one. */
@@ -272,7 +277,7 @@ struct loop {
     struct work *work;
 };
 
-/* Runs STEP(work) up to TURNS times, until it returns non-zero. */
+/* Runs STEP(work) up to TURNS times, until it returns non-zero. An inlined STEP takes no frame. */
 #define DEFINE_LOOP(name, step)                                    \
     static long name##_turn(u32 turn, struct loop *loop)           \
     {                                                              \

@@ -83,6 +83,10 @@ struct hlist_bl_node {
     struct hlist_bl_node **pprev;
 };
 
+union shortname_store {
+    unsigned long words[4];
+};
+
 struct dentry {
     struct hlist_bl_node d_hash;
     struct seqcount_spinlock d_seq;
@@ -90,6 +94,10 @@ struct dentry {
     struct qstr d_name;
     struct inode *d_inode;
     struct super_block *d_sb;
+    union shortname_store d_shortname;
+};
+
+struct dentry___before_6_14 {
     unsigned char d_iname[32];
 };
 
@@ -238,6 +246,8 @@ struct task_struct {
 struct linux_binprm {
     unsigned long p;
     struct file *file;
+    u32 is_check : 1;
+    u32 interp_flags;
     int argc;
     const char *filename;
     const char *interp;
@@ -267,59 +277,9 @@ struct in6_addr {
     } in6_u;
 };
 
-struct hlist_nulls_node {
-    struct hlist_nulls_node *next;
-};
-
-struct hlist_nulls_head {
-    struct hlist_nulls_node *first;
-};
-
-struct inet_listen_hashbucket {
-    struct hlist_nulls_head nulls_head;
-};
-
-struct inet_hashinfo {
-    u32 lhash2_mask;
-    struct inet_listen_hashbucket *lhash2;
-};
-
-struct inet_timewait_death_row {
-    struct inet_hashinfo *hashinfo;
-};
-
-struct udp_hslot {
-    struct hlist_head head;
-};
-
-struct udp_hslot_main {
-    struct udp_hslot hslot;
-};
-
-struct udp_table {
-    void *hash2;
-    u32 mask;
-};
-
-struct netns_ipv4 {
-    struct inet_timewait_death_row tcp_death_row;
-    struct udp_table *udp_table;
-};
-
-struct net {
-    u32 hash_mix;
-    struct netns_ipv4 ipv4;
-};
-
 typedef struct {
     struct net *net;
 } possible_net_t;
-
-struct proto {
-    union {
-        struct udp_table *udp_table;
-    } h;
-};
 
 struct sock_common {
     u32 skc_daddr;
@@ -328,9 +288,8 @@ struct sock_common {
     u16 skc_num;
     u16 skc_family;
     u8 skc_state;
-    struct hlist_node skc_portaddr_node;
-    struct hlist_nulls_node skc_nulls_node;
-    struct proto *skc_prot;
+    u8 skc_reuse : 4;
+    u8 skc_reuseport : 1;
     possible_net_t skc_net;
     struct in6_addr skc_v6_daddr;
     struct in6_addr skc_v6_rcv_saddr;
@@ -345,6 +304,7 @@ struct sock {
     u8 sk_kern_sock : 1;
     u16 sk_type;
     u16 sk_protocol;
+    struct socket *sk_socket;
     struct sock_cgroup_data sk_cgrp_data;
 };
 
@@ -404,7 +364,11 @@ struct msghdr {
     unsigned long msg_controllen;
 };
 
-/* What cgroup programs are given */
+/* What iterators and cgroup programs are given */
+
+struct bpf_iter__task_file {
+    struct file *file;
+};
 
 struct bpf_sock {
     u32 protocol;

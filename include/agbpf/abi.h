@@ -294,12 +294,13 @@ struct ledger {
 #define SOCKET_OUTBOUND 4U     /* an agent connected it, so a new policy judges it again */
 #define SOCKET_ANSWERS 8U      /* an allowed UDP listener, which may reply to its peers */
 #define SOCKET_LISTENER 32U    /* an agent made it listen, so a new policy judges it again */
-#define SOCKET_SUSPECT 16U     /* UDP, once connected to a peer that was not allowed */
+#define SOCKET_SUSPECT 16U     /* UDP, once addressed to a peer that no rule allowed */
 #define SOCKET_DNS 64U         /* it has been addressed to a resolver */
 #define SOCKET_MIXED 128U      /* it has been addressed to anything else */
 #define SOCKET_WATCHED 256U    /* the hook reads its ClientHello */
 #define SOCKET_GUARDED 512U    /* the packet program sends no name that the hook has not let pass */
 #define SOCKET_KEPT_BACK 1024U /* floor:marked has been recorded for it */
+#define SOCKET_OWN_PEER 2048U  /* TCP; it passed only because `peer_agent` listens there */
 
 struct socket_state {
     u64 serial;
@@ -307,7 +308,7 @@ struct socket_state {
     u32 flags;
     union {
         u32 port;       /* on which it was allowed to listen, in network order */
-        u32 peer_agent; /* of a unix connection */
+        u32 peer_agent; /* of a unix connection, or with SOCKET_OWN_PEER */
     };
     u32 agent; /* that last addressed it, and that one's serial */
     u32 agent_serial;

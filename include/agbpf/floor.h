@@ -65,7 +65,11 @@
       "them with write(), and not by splice, zero-copy or as urgent data.")                        \
     X(FLOOR_MARKED, "marked", EPERM,                                                               \
       "The agent was marked, so what it had queued or spliced for this peer is kept back until a " \
-      "write is allowed.")
+      "write is allowed.")                                                                         \
+    X(FLOOR_FLAGS, "flags", EOPNOTSUPP,                                                            \
+      "An agent changes a file's flags only by ioctl, as chattr does.")                            \
+    X(FLOOR_LEASE, "lease", EINVAL,                                                                \
+      "An agent cannot take a lease or a delegation, which makes other processes wait.")
 
 enum floor {
 #define X(constant, name, error, explanation) constant,
@@ -111,7 +115,10 @@ _Static_assert(FLOOR_ARTIFACT < FLOOR_RULES, "path rules have rule numbers");
     X(CALL_QUERY, "a packet to the resolver")         \
     X(CALL_ANSWER, "an answer from the resolver")     \
     X(CALL_HELLO, "the first bytes to port ")         \
-    X(CALL_DATA, "data for port ")
+    X(CALL_DATA, "data for port ")                    \
+    X(CALL_FLAGS, "file_setattr")                     \
+    X(CALL_LEASE, "lease a file")                     \
+    X(CALL_RECEIVER, "an outsider's loopback port ")
 
 enum system_call {
 #define X(constant, text) constant,

@@ -52,5 +52,6 @@
 #define MAX_PENDING_PER_AGENT 64 /* held calls */
 #define MAX_ASKS_PER_AGENT 512   /* its share of MAX_PENDING: threads, and answers to collect */
 #define MAX_SPENDING 16384       /* budgets in use on the host */
+#define LISTENERS_ON_PORT 512    /* sockets in a row of the table of listeners */
 #define WORK_SLOTS 256           /* decisions in progress on the host */
 #define RING_BYTES (4U << 20)

@@ -204,14 +204,12 @@ SHARED u32 strictest_rule(const struct rule_masks *masks, u32 kind, u64 rules, u
 
 #define NO_RULING (~0U)
 
-/* The ruling of word I of the rules on a question about what MATCHES was made from. */
-SHARED u32 ruling_in_word(const struct table_header *table, const struct matches *matches,
-                          u64 applying, u32 question, u32 i)
+/* The ruling of word I of the COVERING rules. */
+SHARED u32 ruling_in_word(const struct table_header *table, u64 covering, u64 applying, u32 kind,
+                          u32 i)
 {
-    const u32 kind = question_kind(question);
     const struct rule_masks *masks = &table->rules[kind];
-    const u64 rules =
-        covering_rules(table, matches, question, i) & (~masks->conditional[i] | applying);
+    const u64 rules = covering & (~masks->conditional[i] | applying);
 
     return rules ? strictest_rule(masks, kind, rules, i) : NO_RULING;
 }

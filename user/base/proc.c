@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 
 #define MAX_PROC_BYTES (8U << 20)
@@ -117,4 +118,11 @@ const char *node_name(void)
     static char name[HOST_NAME_MAX + 1];
 
     return getenv("AGBPF_NODE") ?: gethostname(name, sizeof(name) - 1) == 0 ? name : "";
+}
+
+const char *kernel_release(void)
+{
+    static struct utsname names;
+
+    return uname(&names) == 0 ? names.release : "";
 }

@@ -27,3 +27,5 @@ int die_with_parent(pid_t parent);
 /* Tells this boot from all others. */
 const char *boot_id(void);
 const char *node_name(void);
+/* As `uname -r` prints it. */
+const char *kernel_release(void);

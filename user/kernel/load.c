@@ -8,94 +8,47 @@
 #include "base/text.h"
 #include "kernel/canary.h"
 #include "kernel/cgroup.h"
+#include "kernel/hooks.h"
+#include "kernel/object.h"
 #include "kernel/pins.h"
 
-#include <agbpf.skel.h>
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <sys/mman.h>
 
-static char first_warning[256];
+/* The kernel's own errno, for a hook that it has no trampoline for. */
+#define ENOTSUPP 524
 
-static int __attribute__((format(printf, 2, 0))) take_message(enum libbpf_print_level level,
-                                                              const char *format, va_list arguments)
+/* A program that changes no verdict, and so can be attached on trial. */
+#define HARMLESS_PROGRAM "on_inode_free"
+
+static int explain_attach(int r, const struct bpf_program *program, struct error *error)
 {
-    if (level == LIBBPF_WARN && getenv("AGBPF_DEBUG"))
-        return vfprintf(stderr, format, arguments);
-    if (level == LIBBPF_WARN && !first_warning[0]) {
-        (void)vsnprintf(first_warning, sizeof(first_warning), format, arguments);
-        first_warning[strcspn(first_warning, "\n")] = '\0';
-    }
-    return 0;
-}
-
-static void destroy_skeleton(struct agbpf_bpf **skeleton)
-{
-    agbpf_bpf__destroy(*skeleton);
-}
-
-/* A program whose section starts with "?" is for a hook that only some kernels have. */
-static void enable_optional_hooks(struct bpf_object *object)
-{
-    struct btf *types = btf__load_vmlinux_btf();
-    struct bpf_program *program;
-
-    bpf_object__for_each_program(program, object) {
-        char hook[128];
-
-        if (bpf_program__autoload(program))
-            continue;
-        (void)snprintf(hook, sizeof(hook), "bpf_lsm_%s",
-                       strchr(bpf_program__section_name(program), '/') + 1);
-        (void)bpf_program__set_autoload(
-            program, !types || btf__find_by_name_kind(types, hook, BTF_KIND_FUNC) > 0);
-    }
-    btf__free(types);
-}
-
-static bool is_shared(const struct bpf_map *map)
-{
-    return !bpf_map__is_internal(map) && !streq(bpf_map__name(map), ROLE_PIN);
-}
-
-/* libbpf then uses the map that is pinned there, if it has the same shape, or else pins a new one.
- */
-static void share_maps(struct bpf_object *object)
-{
-    struct bpf_map *map;
-    char path[PATH_MAX];
-
-    bpf_object__for_each_map(map, object)
-        if (is_shared(map))
-            (void)bpf_map__set_pin_path(map, pin_path(path, 0, MAP_PREFIX, bpf_map__name(map)));
-}
-
-static int load(struct agbpf_bpf **ret, bool pinned, struct error *error)
-{
-    first_warning[0] = '\0';
-    (void)libbpf_set_print(take_message);
-    *ret = agbpf_bpf__open();
-    if (!*ret)
-        return fail(error, negative_errno(), "cannot open the BPF object: %m");
-    enable_optional_hooks((*ret)->obj);
-    if (pinned)
-        share_maps((*ret)->obj);
-
-    const int r = agbpf_bpf__load(*ret);
-    if (r < 0)
+    if (r == -ENOTSUPP)
         return fail(
-            error, r,
-            "the kernel refused the BPF programs (%m; %s); agbpf needs Linux 6.1.76 or later that "
-            "may load LSM programs, and AGBPF_DEBUG=1 shows more",
-            first_warning);
-    return 0;
+            error, -EOPNOTSUPP,
+            "Linux %s cannot attach BPF programs to security hooks; agbpf needs " OLDEST_KERNEL
+            ", built with CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS",
+            kernel_release());
+    return fail(error, r, "Linux %s would not attach the BPF program %s to %s: %m",
+                kernel_release(), bpf_program__name(program), bpf_program__section_name(program));
 }
 
 int try_loading(struct error *error)
 {
-    CLEANUP(destroy_skeleton) struct agbpf_bpf *skeleton = NULL;
+    auto_object struct bpf_object *object = NULL;
+    const int r = object_open(&object, false, error) ?: object_load(object, error);
 
-    return load(&skeleton, false, error);
+    if (r < 0)
+        return r;
+
+    const struct bpf_program *program = bpf_object__find_program_by_name(object, HARMLESS_PROGRAM);
+    struct bpf_link *link = bpf_program__attach(program);
+    return link ? bpf_link__destroy(link) : explain_attach(negative_errno(), program, error);
+}
+
+static bool is_iterator(const struct bpf_program *program)
+{
+    return bpf_program__expected_attach_type(program) == BPF_TRACE_ITER;
 }
 
 static bool is_on_cgroup(const struct bpf_program *program)
@@ -121,7 +74,8 @@ static int attach_programs(const struct bpf_object *object, u32 set, struct erro
     char path[PATH_MAX];
 
     bpf_object__for_each_program(program, object) {
-        if (!bpf_program__autoload(program) || is_on_cgroup(program) != !set)
+        if (!bpf_program__autoload(program) || is_iterator(program) ||
+            is_on_cgroup(program) != !set)
             continue;
 
         auto_close int link =
@@ -129,9 +83,34 @@ static int attach_programs(const struct bpf_object *object, u32 set, struct erro
         const int r = link < 0 ? attach_and_pin(program, path)
                                : bpf_link_update(link, bpf_program__fd(program), NULL);
         if (r < 0)
-            return fail(error, r, "cannot attach to %s: %m", bpf_program__section_name(program));
+            return explain_attach(r, program, error);
         failpoint(set ? "attaching" : "switching");
     }
+    return 0;
+}
+
+/* Each prints nothing, and is run once to show the programs what is older than their hooks. */
+static int run_iterator(const struct bpf_program *program)
+{
+    struct bpf_link *link = bpf_program__attach(program);
+    auto_close int walk = link ? bpf_iter_create(bpf_link__fd(link)) : negative_errno();
+    int r = walk;
+
+    /* The kernel pauses with EAGAIN after each million objects. */
+    while (walk >= 0 && (r = or_errno(read(walk, &(char){0}, 1))) == -EAGAIN) {
+    }
+    (void)bpf_link__destroy(link);
+    return r;
+}
+
+static int run_iterators(const struct bpf_object *object, struct error *error)
+{
+    struct bpf_program *program;
+    int r;
+
+    bpf_object__for_each_program(program, object)
+        if (is_iterator(program) && (r = run_iterator(program)) < 0)
+            return explain_attach(r, program, error);
     return 0;
 }
 
@@ -140,36 +119,30 @@ static struct role *role_of(u32 set)
     return map_into_memory(set, "", ROLE_PIN, sizeof(struct role));
 }
 
-static int start_set(struct agbpf_bpf **ret, struct role role, struct error *error)
+static int start_set(struct bpf_object **ret, struct role role, struct error *error)
 {
     char path[PATH_MAX];
     auto_close int shared = open_made_directory(place(PLACE_PINS), 0700);
     auto_close int own = open_made_directory(pin_path(path, role.number, "", ""), 0700);
-    int r = own < 0 ? fail(error, own, "cannot make %s: %m", path) : load(ret, true, error);
+    int r = own < 0 ? fail(error, own, "cannot make %s: %m", path)
+                    : object_open(ret, true, error) ?: object_load(*ret, error);
 
     if (r < 0)
         return r;
     failpoint("loaded");
-    r = bpf_map_update_elem(bpf_map__fd((*ret)->maps.role), &(u32){0}, &role, BPF_ANY)
-            ?: bpf_map__pin((*ret)->maps.role, pin_path(path, role.number, "", ROLE_PIN));
+
+    struct bpf_map *map = bpf_object__find_map_by_name(*ret, ROLE_PIN);
+    r = bpf_map_update_elem(bpf_map__fd(map), &(u32){0}, &role, BPF_ANY)
+            ?: bpf_map__pin(map, pin_path(path, role.number, "", ROLE_PIN));
     return r < 0 ? fail(error, r, "cannot pin %s: %m", path)
-                 : attach_programs((*ret)->obj, role.number, error);
-}
-
-static void digest_object(char ret[static SHA256_HEX + 1])
-{
-    size_t size = 0;
-    const void *bytes = agbpf_bpf__elf_bytes(&size);
-
-    if (sha256_hex(bytes, size, ret) < 0)
-        memset(ret, '?', (size_t)SHA256_HEX);
+                 : attach_programs(*ret, role.number, error) ?: run_iterators(*ret, error);
 }
 
 bool programs_are_current(const struct control *control)
 {
     char digest[SHA256_HEX + 1];
 
-    digest_object(digest);
+    object_digest(digest);
     return memcmp(control->build, digest, sizeof(control->build)) == 0 &&
            count_pins(control->programs) == control->pins;
 }
@@ -185,8 +158,19 @@ struct role *settle_succession(const struct control *control)
     return role;
 }
 
+static bool is_shared_with(const char *pin, const void *object)
+{
+    const char *name = after_prefix(pin, MAP_PREFIX);
+
+    if (!name)
+        return bpf_object__find_program_by_name(object, after_prefix(pin, LINK_PREFIX) ?: "");
+
+    const struct bpf_map *map = bpf_object__find_map_by_name(object, name);
+    return map && bpf_map__pin_path(map);
+}
+
 /* From the store to `programs` on, the succession can only be finished. */
-static int take_over(const struct agbpf_bpf *skeleton, struct control *control, u32 number,
+static int take_over(const struct bpf_object *object, struct control *control, u32 number,
                      struct error *error)
 {
     char digest[SHA256_HEX + 1];
@@ -196,10 +180,11 @@ static int take_over(const struct agbpf_bpf *skeleton, struct control *control, 
     failpoint("committed");
     (void)settle_succession(control);
 
-    const int r = attach_programs(skeleton->obj, 0, error);
+    const int r = attach_programs(object, 0, error);
     if (r < 0)
         return r;
-    digest_object(digest);
+    (void)remove_pins_but(0, is_shared_with, object);
+    object_digest(digest);
     control->pins = count_pins(number);
     memcpy(control->build, digest, sizeof(control->build));
     return 0;
@@ -207,9 +192,9 @@ static int take_over(const struct agbpf_bpf *skeleton, struct control *control, 
 
 static int load_here(struct control *control, u32 number, struct error *error)
 {
-    CLEANUP(destroy_skeleton) struct agbpf_bpf *skeleton = NULL;
+    auto_object struct bpf_object *object = NULL;
     struct role *old = control ? role_of(control->programs) : NULL;
-    int r = start_set(&skeleton, (struct role){control ? ROLE_TRIAL : ROLE_SOLE, number}, error);
+    int r = start_set(&object, (struct role){control ? ROLE_TRIAL : ROLE_SOLE, number}, error);
 
     if (r < 0)
         return r;
@@ -219,7 +204,7 @@ static int load_here(struct control *control, u32 number, struct error *error)
     if (control && (r = canary_check(error)) < 0)
         return r;
     control = control ?: map_into_memory(0, MAP_PREFIX, "control", sizeof(*control));
-    return control ? take_over(skeleton, control, number, error)
+    return control ? take_over(object, control, number, error)
                    : fail(error, -EIO, "cannot open the pins in %s", place(PLACE_PINS));
 }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/sha256.h"
 
 #include <agbpf/abi.h>
 
@@ -16,7 +15,7 @@ int load_successor(struct control *control, u32 number, struct error *error);
 /* Finishes or undoes a succession that was cut short. Returns the role of the set in force, or
  * NULL. */
 struct role *settle_succession(const struct control *control);
-/* Does this kernel accept the programs? Nothing is attached or left behind. */
+/* Does this kernel accept the programs? Nothing is left behind. */
 int try_loading(struct error *error);
 
 /* Are this build's programs in force, all of them and no others? */

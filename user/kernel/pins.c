@@ -78,13 +78,13 @@ u32 count_pins(u32 set)
     return count;
 }
 
-static int remove_pins_of(u32 set)
+int remove_pins_but(u32 set, bool (*is_kept)(const char *pin, const void *data), const void *data)
 {
     auto_closedir DIR *listing = list_pins(set);
     char path[PATH_MAX];
 
     for (const char *name; (name = next_pin(listing));)
-        if (unlinkat(dirfd(listing), name, 0) < 0)
+        if (!(is_kept && is_kept(name, data)) && unlinkat(dirfd(listing), name, 0) < 0)
             return negative_errno();
     (void)rmdir(pin_path(path, set, "", ""));
     return 0;
@@ -98,7 +98,7 @@ int remove_other_sets(u32 kept)
     for (const struct dirent *entry; r == 0 && (entry = next_entry(listing));) {
         const u32 set = strtoul(after_prefix(entry->d_name, SET_PREFIX) ?: "", NULL, 10);
 
-        r = set && set != kept ? remove_pins_of(set) : 0;
+        r = set && set != kept ? remove_pins_but(set, NULL, NULL) : 0;
     }
     return r;
 }
@@ -108,7 +108,7 @@ int remove_pins(struct error *error)
     char path[PATH_MAX];
     /* `control` goes first, so that what an interrupted removal leaves is never adopted. */
     const int r = unlink(pin_path(path, 0, MAP_PREFIX, "control")) < 0 && errno != ENOENT
-                      ? negative_errno() : remove_other_sets(0) ?: remove_pins_of(0);
+                      ? negative_errno() : remove_other_sets(0) ?: remove_pins_but(0, NULL, NULL);
 
     return r < 0 ? fail(error, r, "cannot remove the pins in %s: %m", place(PLACE_PINS)) : 0;
 }

@@ -2,7 +2,7 @@
 /*
  * The files in bpffs that keep agbpf in force without any process:
  *
- *   map_NAME              shared by every set of programs
+ *   map_NAME              shared by every set of programs; a set holds its scratch maps itself
  *   link_NAME             a packet program's link, which an upgrade points at the new program
  *   programs-N/link_NAME  the other links of set N
  *   programs-N/role
@@ -27,6 +27,8 @@ int open_pinned_map(const char *name);
 void *map_into_memory(u32 set, const char *prefix, const char *name, size_t size);
 u32 count_pins(u32 set);
 
+/* IS_KEPT may be NULL. */
+int remove_pins_but(u32 set, bool (*is_kept)(const char *pin, const void *data), const void *data);
 int remove_other_sets(u32 kept);
 int remove_pins(struct error *error);
 

@@ -94,7 +94,9 @@ static u32 rule_on(const struct tables *tables, const struct caller *caller,
         const u64 applying =
             applying_rules(&header->rules[kind], &who, &history, kind, digest_known, i);
 
-        ruling = add_ruling(ruling, ruling_in_word(header, matches, applying, question, i));
+        ruling =
+            add_ruling(ruling, ruling_in_word(header, covering_rules(header, matches, question, i),
+                                              applying, kind, i));
     }
     return ruling_or_default(header, question, ruling);
 }

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "kernel/hooks.h"
+
+#include "base/proc.h"
+#include "base/text.h"
+#include "kernel/pins.h"
+
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+
+/*
+ * The hooks that a kernel may lack; the program for each is called on_HOOK. A kernel that has the
+ * struct also has a route which only that hook guards. Without the hook it must have renamed or
+ * replaced it, and is refused. Where no struct is named, another hook guards the route too.
+ */
+static const struct optional_hook {
+    const char *name;
+    const char *needed_with;
+} optional_hooks[] = {
+    {"file_truncate", "mnt_idmap"}, /* 6.2 (3350607dc563); path_truncate had ftruncate() before */
+    {"inode_set_acl", "mnt_idmap"}, /* 6.2; the xattr hooks had ACLs before */
+    {"inode_remove_acl", "mnt_idmap"},
+    {"inode_file_setattr", "file_attr"}, /* 6.17, with file_setattr() */
+    {"uring_override_creds", "io_uring_cmd"},
+    {"uring_cmd", "io_uring_cmd"},
+    {"uring_allowed", NULL}, /* 6.15; a ring's inode is refused too */
+    {"sb_mount", NULL},      /* due to be split up; mounting needs a withheld capability too */
+    {"move_mount", NULL},
+};
+
+static bool can_do_without(const struct btf *kernel, const char *hook)
+{
+    for (size_t i = 0; i < COUNT_OF(optional_hooks); i++)
+        if (streq(optional_hooks[i].name, hook))
+            return !optional_hooks[i].needed_with ||
+                   btf__find_by_name_kind(kernel, optional_hooks[i].needed_with, BTF_KIND_STRUCT) <
+                       0;
+    return false;
+}
+
+void visit_absent_hooks(u32 set, void (*visit)(const char *hook, void *data), void *data)
+{
+    char path[PATH_MAX];
+
+    for (size_t i = 0; i < COUNT_OF(optional_hooks); i++)
+        if (access(pin_path(path, set, LINK_PREFIX "on_", optional_hooks[i].name), F_OK) < 0)
+            visit(optional_hooks[i].name, data);
+}
+
+struct type {
+    const struct btf *btf;
+    const struct btf_type *is; /* NULL for none */
+};
+
+static struct type bare_type(const struct btf *btf, u32 id)
+{
+    const struct btf_type *type = btf__type_by_id(btf, id);
+
+    while (type && (btf_is_mod(type) || btf_is_typedef(type)))
+        type = btf__type_by_id(btf, type->type);
+    return (struct type){btf, type};
+}
+
+static struct type target_of(struct type type)
+{
+    return bare_type(type.btf, type.is->type);
+}
+
+static const char *name_of(struct type type)
+{
+    return btf__name_by_offset(type.btf, type.is->name_off);
+}
+
+/* Of the function, or the typedef of a pointer to one, that has this name. */
+static struct type prototype(const struct btf *btf, const char *start, const char *end, u32 kind)
+{
+    char name[128];
+
+    (void)snprintf(name, sizeof(name), "%s%s", start, end);
+
+    const int id = btf__find_by_name_kind(btf, name, kind);
+    return id < 0 ? (struct type){} : target_of(bare_type(btf, id));
+}
+
+static bool can_read_as(struct type given, struct type read)
+{
+    if (btf_is_ptr(read.is))
+        return btf_is_ptr(given.is) && (btf_is_void(target_of(read).is) ||
+                                        streq(name_of(target_of(read)), name_of(target_of(given))));
+    return (btf_is_int(given.is) || btf_is_any_enum(given.is)) && given.is->size == read.is->size;
+}
+
+/* A tracepoint's arguments have no names, and a suffix such as __nullable is for the verifier. */
+static bool names_agree(const char *given, const char *read)
+{
+    const char *rest = after_prefix(given, read);
+
+    return !*given || (rest && (!*rest || after_prefix(rest, "__")));
+}
+
+/* The name of the first argument of READ that GIVEN, from its FIRST on, does not have in that
+ * place.
+ */
+static const char *moved_argument(struct type given, u32 first, struct type read)
+{
+    for (u32 i = 0; i < btf_vlen(read.is); i++) {
+        const struct btf_param *ours = &btf_params(read.is)[i],
+                               *theirs = &btf_params(given.is)[first + i];
+        const char *name = btf__name_by_offset(read.btf, ours->name_off);
+
+        if (!streq(name, "unused") &&
+            (first + i >= btf_vlen(given.is) ||
+             !names_agree(btf__name_by_offset(given.btf, theirs->name_off), name) ||
+             !can_read_as(bare_type(given.btf, theirs->type), bare_type(read.btf, ours->type))))
+            return name;
+    }
+    return NULL;
+}
+
+static int fit_hook(struct bpf_program *program, const struct btf *own, const struct btf *kernel,
+                    struct error *error)
+{
+    const char *hook = strchr(bpf_program__section_name(program), '/') + 1;
+    const bool traces = bpf_program__expected_attach_type(program) == BPF_TRACE_RAW_TP;
+    const struct type read = prototype(own, bpf_program__name(program), "_takes", BTF_KIND_FUNC),
+                      given = traces ? prototype(kernel, "btf_trace_", hook, BTF_KIND_TYPEDEF)
+                                     : prototype(kernel, "bpf_lsm_", hook, BTF_KIND_FUNC);
+
+    if (!given.is && can_do_without(kernel, hook))
+        return bpf_program__set_autoload(program, false);
+    if (!given.is)
+        return fail(
+            error, -EOPNOTSUPP,
+            "Linux %s has no %s hook; agbpf needs " OLDEST_KERNEL
+            ", built with CONFIG_BPF_LSM, CONFIG_SECURITY_PATH and CONFIG_SECURITY_NETWORK. "
+            "If this kernel is newer than agbpf, upgrade agbpf",
+            kernel_release(), hook);
+
+    /* A tracepoint's first argument is its own. */
+    const char *moved = read.is ? moved_argument(given, traces, read) : "any";
+    if (moved)
+        return fail(error, -EPROTO,
+                    "the %s hook of Linux %s does not have its argument \"%s\" where the BPF "
+                    "program %s reads it; upgrade agbpf, or boot an earlier kernel",
+                    hook, kernel_release(), moved, bpf_program__name(program));
+    return 0;
+}
+
+int fit_hooks(struct bpf_object *object, const struct btf *kernel, struct error *error)
+{
+    struct bpf_program *program;
+    int r = 0;
+
+    bpf_object__for_each_program(program, object) {
+        const enum bpf_attach_type type = bpf_program__expected_attach_type(program);
+
+        if (r == 0 && (type == BPF_LSM_MAC || type == BPF_TRACE_RAW_TP))
+            r = fit_hook(program, bpf_object__btf(object), kernel, error);
+    }
+    return r;
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "kernel/object.h"
+
+#include "base/embed.h"
+#include "base/file.h"
+#include "base/places.h"
+#include "base/proc.h"
+#include "base/text.h"
+#include "kernel/hooks.h"
+#include "kernel/pins.h"
+
+#include <bpf/btf.h>
+
+EMBED(bpf_object_file, BPF_OBJECT);
+
+/* libbpf's warnings since the object was opened. The verifier's log is one of them. */
+static struct buf warnings;
+
+static int __attribute__((format(printf, 2, 0))) take_message(enum libbpf_print_level level,
+                                                              const char *format, va_list arguments)
+{
+    auto_free char *message = NULL;
+
+    if (level == LIBBPF_WARN && vasprintf(&message, format, arguments) >= 0)
+        buf_puts(&warnings, message);
+    return 0;
+}
+
+const void *object_bytes(size_t *ret_size)
+{
+    *ret_size = bpf_object_file_end - bpf_object_file;
+    return bpf_object_file;
+}
+
+void object_digest(char ret[static SHA256_HEX + 1])
+{
+    size_t size = 0;
+    const void *bytes = object_bytes(&size);
+
+    if (sha256_hex(bytes, size, ret) < 0)
+        memset(ret, '?', (size_t)SHA256_HEX);
+}
+
+/* libbpf has given a path to each map that is declared as shared. It uses the one that is pinned
+ * there, if that has the same shape, or else pins a new one. */
+static void place_shared_maps(struct bpf_object *object, bool pinned)
+{
+    struct bpf_map *map;
+    char path[PATH_MAX];
+
+    bpf_object__for_each_map(map, object)
+        if (bpf_map__pin_path(map))
+            (void)bpf_map__set_pin_path(
+                map, pinned ? pin_path(path, 0, MAP_PREFIX, bpf_map__name(map)) : NULL);
+}
+
+static void free_types(struct btf **types)
+{
+    btf__free(*types);
+}
+
+int object_open(struct bpf_object **ret, bool pinned, struct error *error)
+{
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "agbpf");
+    size_t size = 0;
+    const void *bytes = object_bytes(&size);
+
+    warnings.size = 0;
+    (void)libbpf_set_print(take_message);
+
+    auto_object struct bpf_object *object = bpf_object__open_mem(bytes, size, &options);
+    if (!object)
+        return fail(error, negative_errno(), "cannot open the BPF object: %m");
+
+    CLEANUP(free_types) struct btf *kernel = btf__load_vmlinux_btf();
+    const int r = kernel ? fit_hooks(object, kernel, error)
+                         : fail(error, negative_errno(), "cannot read the BTF of Linux %s: %m",
+                                kernel_release());
+    if (r < 0)
+        return r;
+    place_shared_maps(object, pinned);
+    *ret = TAKE_PTR(object);
+    return 0;
+}
+
+/* libbpf tells which part failed only in its words, and the last such line is about the cause. */
+static void name_refused_part(struct buf *out)
+{
+    const char *last = "";
+    char kind[8], name[64];
+
+    for (const char *at = buf_text(&warnings); (at = strstr(at, "\nlibbpf: ")); at++)
+        if (sscanf(at, "\nlibbpf: %7[a-z] '%63[a-z0-9_]':", kind, name) == 2)
+            last = at;
+    if (sscanf(last, "\nlibbpf: %7[a-z] '%63[a-z0-9_]':", kind, name) == 2)
+        buf_printf(out, "%s %s", streq(kind, "prog") ? "program" : kind, name);
+    else
+        buf_puts(out, "programs");
+}
+
+int object_load(struct bpf_object *object, struct error *error)
+{
+    auto_buf struct buf part = {};
+
+    buf_putc(&warnings, '\n');
+
+    const int r = bpf_object__load(object);
+    if (r == 0)
+        return 0;
+    name_refused_part(&part);
+
+    auto_close int folder = open_made_directory(place(PLACE_STATE), 0700);
+    const int saved = folder < 0 ? folder
+                                 : replace_file_at(folder, VERIFIER_LOG, warnings.data + 1,
+                                                   warnings.size - 1, false);
+    return fail(error, r,
+                "Linux %s refused the BPF %s (%m); the verifier's log %s %s/" VERIFIER_LOG "%s%s",
+                kernel_release(), buf_text(&part), saved < 0 ? "could not be saved as" : "is in",
+                place(PLACE_STATE), saved < 0 ? ": " : "", saved < 0 ? strerror(-saved) : "");
+}
