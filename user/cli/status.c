@@ -36,6 +36,22 @@ static json_t *status_without_daemon(void)
         "daemon", "agents", agents);
 }
 
+static void put_kernel(struct buf *out, const json_t *kernel)
+{
+    json_t *hook;
+    size_t i;
+
+    buf_puts(out, "kernel:    ");
+    put_display(out, json_text(kernel, "release"));
+    json_array_foreach(json_object_get(kernel, "absent_hooks"), i, hook)
+        buf_printf(out, "%s %s", i ? "," : "; hooks that it lacks and does not need:",
+                   json_string_value(hook) ?: "");
+    buf_putc(out, '\n');
+    if (!json_flag(kernel, "sequence_locks"))
+        buf_puts(out, "           opens are slower, since /proc/kallsyms hides rename_lock "
+                      "(kptr_restrict=2, or no CONFIG_KALLSYMS_ALL)\n");
+}
+
 static void print_status(const json_t *status)
 {
     const json_t *daemon = json_object_get(status, "daemon");
@@ -52,6 +68,8 @@ static void print_status(const json_t *status)
     if (json_is_object(daemon))
         buf_printf(&out, "daemon:    pid %llu, version %s\n", json_count(daemon, "pid"),
                    json_text(daemon, "version"));
+    if (json_object_get(status, "kernel"))
+        put_kernel(&out, json_object_get(status, "kernel"));
     buf_printf(&out, "agents:    %zu\n", json_array_size(json_object_get(status, "agents")));
     json_array_foreach(json_object_get(status, "agents"), i, agent) {
         buf_printf(&out, "  %s  ", json_text(agent, "name"));

@@ -8,6 +8,7 @@
 #include "daemon/sessions.h"
 #include "daemon/store.h"
 #include "daemon/survey.h"
+#include "daemon/units.h"
 #include "kernel/bindings.h"
 #include "kernel/cgroup.h"
 #include "kernel/controllers.h"
@@ -284,6 +285,8 @@ int attach(struct daemon *daemon, const struct terms *terms, struct loaded_polic
         TAILQ_INSERT_TAIL(&daemon->attached, present, link);
     }
     link_layers(daemon, present->terms.cgroup);
+    if (!terms->transient)
+        unit_release(present->terms.cgroup);
     *ret = present;
     return 0;
 }

@@ -20,6 +20,7 @@
 #include "daemon/upkeep.h"
 #include "kernel/canary.h"
 #include "kernel/cgroup.h"
+#include "kernel/hooks.h"
 
 #include <sys/epoll.h>
 
@@ -229,10 +230,15 @@ static json_t *agent_to_json(const struct daemon *daemon, const struct attachmen
                      "marks", marks);
 }
 
+static void list_hook(const char *hook, void *list)
+{
+    (void)json_array_append_new(list, json_string(hook));
+}
+
 static int do_status(struct client *client, json_t *request, struct error *error)
 {
     struct daemon *daemon = client->daemon;
-    json_t *agents = json_array();
+    json_t *agents = json_array(), *absent = json_array();
     bool enforcing;
 
     events_catch_up(daemon);
@@ -241,9 +247,13 @@ static int do_status(struct client *client, json_t *request, struct error *error
     list_foreach(agent, &daemon->attached)
         if (client->peer.approves || peer_sees(&client->peer, agent->terms.owner))
             (void)json_array_append_new(agents, agent_to_json(daemon, agent));
-    return reply(client, json_pack("{sb so* s{si ss} so}", "enforcing", enforcing, "problem",
-                                   healthy ? NULL : json_lossless(error->text), "daemon", "pid",
-                                   getpid(), "version", AGBPF_VERSION, "agents", agents));
+    if (!daemon->kernel.upgrade_failure.text[0] && !daemon->unpinned)
+        visit_absent_hooks(daemon->kernel.control->programs, list_hook, absent);
+    return reply(client, json_pack("{sb so* s{si ss} s{ss so sb} so}", "enforcing", enforcing,
+                                   "problem", healthy ? NULL : json_lossless(error->text), "daemon",
+                                   "pid", getpid(), "version", AGBPF_VERSION, "kernel", "release",
+                                   kernel_release(), "absent_hooks", absent, "sequence_locks",
+                                   daemon->kernel.control->rename_lock != 0, "agents", agents));
 }
 
 static int do_approvals(struct client *client, json_t *request, struct error *error)

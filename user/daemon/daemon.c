@@ -21,6 +21,7 @@
 #include "daemon/services.h"
 #include "daemon/store.h"
 #include "daemon/survey.h"
+#include "daemon/units.h"
 #include "daemon/upkeep.h"
 #include "kernel/cgroup.h"
 #include "kernel/names.h"
@@ -279,10 +280,13 @@ int daemon_run(bool in_cluster, void (*ready)(void), struct error *error)
 
     prepare_process();
 
-    int r = (in_cluster ? cluster_prepare(&daemon, error) : 0) ?: probe_host(error);
+    int r = in_cluster ? cluster_prepare(&daemon, error) : 0;
     auto_close int lock = r < 0 ? r : take_lock(error);
-    if (lock < 0 || (r = start(&daemon, error)) < 0)
-        return lock < 0 ? lock : r;
+    if (lock >= 0 && !in_cluster && !kernel_is_loaded())
+        units_hold_back();
+    /* What the host lacks says more than that no lock could be made. */
+    if ((r = r ?: probe_host(error)) < 0 || (r = lock) < 0 || (r = start(&daemon, error)) < 0)
+        return r;
     ready();
     (void)sd_notify(false, "READY=1");
     while (!daemon.stopping && r >= 0) {
@@ -304,6 +308,7 @@ int daemon_remove_remains(struct error *error)
     if (r < 0)
         return r;
     store_remove_all(store);
+    units_release_all();
     cluster_remove_saved();
     if (cgroups_open(&ignored) == 0) {
         thaw_all();

@@ -7,6 +7,7 @@
 #include "daemon/processes.h"
 #include "daemon/records.h"
 #include "daemon/store.h"
+#include "daemon/units.h"
 #include "kernel/cgroup.h"
 #include "kernel/pins.h"
 
@@ -41,6 +42,7 @@ int unload_all(struct daemon *daemon, const struct peer *by, struct error *error
     if (r < 0)
         return r;
     store_remove_all(daemon->store);
+    units_release_all();
     cluster_remove_saved();
     (void)cgroup_remove(CANARY_CGROUP);
     (void)cgroup_remove(RUN_SLICE);

@@ -4,13 +4,11 @@
 #include "base/proc.h"
 #include "base/text.h"
 #include "kernel/cgroup.h"
+#include "kernel/systemd.h"
 
 #include <fcntl.h>
-#include <systemd/sd-bus.h>
 
 #define SHORTEST_ID 12
-#define SYSTEMD "org.freedesktop.systemd1"
-#define SYSTEMD_SOCKET "unix:path=/run/systemd/private"
 
 struct search {
     const char *name;
@@ -48,45 +46,6 @@ static void consider(const char *path, void *data)
     }
 }
 
-/* a-b.slice lies in a.slice, and -.slice is the root. */
-static void put_slice_path(struct buf *out, const char *slice)
-{
-    if (streq(slice, "-.slice"))
-        return;
-    for (const char *dash = slice; (dash = strchr(dash + 1, '-'));)
-        buf_printf(out, "/%.*s.slice", (int)(dash - slice), slice);
-    buf_printf(out, "/%s", slice);
-}
-
-/* By systemd's own socket, which needs no message bus. */
-static int ask_systemd(const char *unit, struct buf *ret_path)
-{
-    CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
-    auto_free char *object = NULL, *state = NULL, *id = NULL, *slice = NULL;
-    int r;
-
-    if ((r = sd_bus_new(&bus)) < 0 || (r = sd_bus_set_address(bus, SYSTEMD_SOCKET)) < 0 ||
-        (r = sd_bus_start(bus)) < 0 ||
-        (r = sd_bus_path_encode("/org/freedesktop/systemd1/unit", unit, &object)) < 0 ||
-        (r = sd_bus_get_property_string(bus, SYSTEMD, object, SYSTEMD ".Unit", "LoadState", NULL,
-                                        &state)) < 0 ||
-        (r = sd_bus_get_property_string(bus, SYSTEMD, object, SYSTEMD ".Unit", "Id", NULL, &id)) <
-            0)
-        return r;
-    if (!streq(state, "loaded"))
-        return -ENOENT;
-    if (ends_with(id, ".slice")) {
-        put_slice_path(ret_path, id);
-        return 0;
-    }
-    if ((r = sd_bus_get_property_string(bus, SYSTEMD, object, SYSTEMD ".Service", "Slice", NULL,
-                                        &slice)) < 0)
-        return r;
-    put_slice_path(ret_path, slice);
-    buf_printf(ret_path, "/%s", id);
-    return 0;
-}
-
 static int locate_by_name(const char *name, struct buf *ret_path, struct error *error)
 {
     struct search search = {name, ret_path, 0};
@@ -96,7 +55,7 @@ static int locate_by_name(const char *name, struct buf *ret_path, struct error *
         return fail(error, -EINVAL, "\"%s\" fits %zu cgroups, such as %s; give the whole path",
                     name, search.count, buf_text(ret_path));
     if (search.count || ((ends_with(name, ".service") || ends_with(name, ".slice")) &&
-                         ask_systemd(name, ret_path) == 0))
+                         systemd_cgroup_of(name, ret_path) == 0))
         return 0;
     return fail(error, -EINVAL, "there is no cgroup, systemd unit or container \"%s\"", name);
 }

@@ -5,6 +5,7 @@
 #include "base/places.h"
 #include "base/text.h"
 #include "kernel/cgroup.h"
+#include "kernel/remedy.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -64,7 +65,7 @@ static int ensure_mounted(const char *type, const char *path, unsigned long magi
 /* Without this, programs load and attach, and are never run. */
 static int check_lsm(struct error *error)
 {
-    auto_buf struct buf list = {};
+    auto_buf struct buf list = {}, system = {}, remedy = {};
     int r = ensure_mounted("securityfs", SECURITYFS, SECURITYFS_MAGIC, NULL, error);
 
     if (r < 0)
@@ -79,10 +80,12 @@ static int check_lsm(struct error *error)
     const char *active = buf_text(&list);
     if (strstr(active, ",bpf,") || ends_with(active, ",bpf"))
         return 0;
+    buf_puts(&list, ",bpf");
+    (void)read_file_at(AT_FDCWD, "/etc/os-release", 65536, &system);
+    put_lsm_remedy(&remedy, buf_text(&system), buf_text(&list) + 1);
     return fail(error, -EOPNOTSUPP,
-                "the BPF security module is not active; add lsm=%s,bpf to the kernel "
-                "command line and reboot (the kernel needs CONFIG_BPF_LSM=y)",
-                active + 1);
+                "the BPF security module is not active; if the kernel has CONFIG_BPF_LSM=y, %s",
+                buf_text(&remedy));
 }
 
 static int check_btf(struct error *error)
