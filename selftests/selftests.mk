@@ -2,67 +2,90 @@
 
 TEST_FLAGS := $(USER_FLAGS) -Iselftests
 SANITIZE := -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBRARY_OBJECTS := $(filter-out build/user/cli/main.o,$(USER_OBJECTS))
+NARROW_FLAGS := --target=armv7-linux-gnueabi -marm -ffreestanding -fomit-frame-pointer -fno-pic
+LIBRARY_OBJECTS := $(filter-out $(BUILD)/user/cli/main.o,$(USER_OBJECTS))
 
 SHARED_TEST_SOURCES := $(wildcard selftests/*.c)
-SANITIZED_OBJECTS := $(LIBRARY_OBJECTS:build/%=build/sanitized/%)
+SANITIZED_OBJECTS := $(LIBRARY_OBJECTS:$(BUILD)/%=$(BUILD)/sanitized/%)
 UNIT_SOURCES := $(wildcard selftests/unit/*.c) $(SHARED_TEST_SOURCES)
-KERNEL_TEST_SOURCES := $(filter-out %/probe.c,$(wildcard selftests/kernel/*.c)) $(SHARED_TEST_SOURCES)
+KERNEL_TEST_SOURCES := $(filter-out %/probe.c %/headroom.c %/narrow.c,$(wildcard selftests/kernel/*.c)) $(SHARED_TEST_SOURCES)
 BENCH_SOURCES := $(filter-out %/tool.c,$(wildcard selftests/bench/*.c))
-GUEST_PROGRAMS := build/agbpf $(addprefix build/selftests/bin/,kernel probe probe-static visit-musl)
-FUZZERS := $(patsubst selftests/fuzz/%.c,build/selftests/fuzz/%,$(wildcard selftests/fuzz/*.c))
+GUEST_PROGRAMS := $(BUILD)/agbpf $(addprefix $(BUILD)/selftests/bin/guest/,kernel headroom probe probe-static \
+	$(if $(CROSS),,visit-musl) $(if $(filter arm64,$(ARCH)),narrow))
+FUZZERS := $(patsubst selftests/fuzz/%.c,$(BUILD)/selftests/fuzz/%,$(wildcard selftests/fuzz/*.c))
 
-.PHONY: test stress test-agents test-kubernetes fuzz bench bench-native lint format test-programs built-clone
+# Each release, as VERSION:COMMIT. The upgrade test builds them from the history.
+RELEASES := 0.1.0:91c525e
+OTHER_ARCH := $(filter-out $(HOST_ARCH),amd64 arm64)
 
-build/sanitized/%.o: %.c | check-packages
+.PHONY: test test-all stress headroom test-agents test-kubernetes fuzz bench bench-native lint format \
+	guest-programs test-programs built-clone
+
+$(BUILD)/sanitized/%.o: %.c | check-packages
 	@mkdir -p $(@D); echo "  SAN   $<"
 	$(Q)$(CLANG) $(TEST_FLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
 
-build/sanitized/user/policy/builtin.o: $(wildcard policies/*)
-build/sanitized/user/audit/report.o: user/audit/report.css
-build/sanitized/user/kernel/load.o: build/agbpf.skel.h
+$(BUILD)/sanitized/user/policy/builtin.o: $(wildcard policies/*)
+$(BUILD)/sanitized/user/audit/report.o: user/audit/report.css
+$(BUILD)/sanitized/user/kernel/object.o: $(BUILD)/agbpf.bpf.o
 
-build/sanitized/agbpf.a: $(SANITIZED_OBJECTS)
+$(BUILD)/sanitized/agbpf.a: $(SANITIZED_OBJECTS)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
-build/selftests/%.o: selftests/%.c | check-packages
+$(BUILD)/selftests/%.o: selftests/%.c | check-packages
 	@mkdir -p $(@D); echo "  CC    $<"
 	$(Q)$(CC) $(TEST_FLAGS) -O2 -g -Wall -MMD -MP -c $< -o $@
 
-build/selftests/bin:
+$(BUILD)/selftests/bin/guest: | check-packages
 	@mkdir -p $@
 
-build/selftests/bin/unit: $(UNIT_SOURCES:%.c=build/sanitized/%.o) build/sanitized/agbpf.a | build/selftests/bin
+$(BUILD)/selftests/bin/unit: $(UNIT_SOURCES:%.c=$(BUILD)/sanitized/%.o) $(BUILD)/sanitized/agbpf.a | $(BUILD)/selftests/bin/guest
 	$(Q)$(CLANG) $(SANITIZE) $^ $(USER_LIBS) -lcmocka -o $@
 
-build/selftests/bin/kernel: $(KERNEL_TEST_SOURCES:%.c=build/%.o) $(LIBRARY_OBJECTS) | build/selftests/bin
+$(BUILD)/selftests/bin/guest/kernel: $(KERNEL_TEST_SOURCES:%.c=$(BUILD)/%.o) $(LIBRARY_OBJECTS) | $(BUILD)/selftests/bin/guest
 	$(Q)$(CC) $^ $(USER_LIBS) -lcmocka -pthread -Wl,-z,now -o $@
 
-build/selftests/bin/bench: $(BENCH_SOURCES:%.c=build/%.o) $(LIBRARY_OBJECTS) | build/selftests/bin
+$(BUILD)/selftests/bin/guest/headroom: $(BUILD)/selftests/kernel/headroom.o $(LIBRARY_OBJECTS) | $(BUILD)/selftests/bin/guest
+	$(Q)$(CC) $^ $(USER_LIBS) -o $@
+
+$(BUILD)/selftests/bin/bench: $(BENCH_SOURCES:%.c=$(BUILD)/%.o) $(LIBRARY_OBJECTS) | $(BUILD)/selftests/bin/guest
 	$(Q)$(CC) $^ $(USER_LIBS) -Wl,-z,now -o $@
 
-build/selftests/bin/probe: build/selftests/kernel/probe.o | build/selftests/bin
+$(BUILD)/selftests/bin/guest/probe: $(BUILD)/selftests/kernel/probe.o | $(BUILD)/selftests/bin/guest
 	$(Q)$(CC) -s $^ -o $@
 
-build/selftests/bin/tool: build/selftests/bench/tool.o | build/selftests/bin
+$(BUILD)/selftests/bin/tool: $(BUILD)/selftests/bench/tool.o | $(BUILD)/selftests/bin/guest
 	$(Q)$(CC) -s $^ -o $@
 
-build/selftests/bin/probe-static: build/selftests/kernel/probe.o | build/selftests/bin
+$(BUILD)/selftests/bin/guest/probe-static: $(BUILD)/selftests/kernel/probe.o | $(BUILD)/selftests/bin/guest
 	$(Q)$(CC) -s -static $^ -o $@
 
-build/selftests/bin/visit-musl: selftests/e2e/visit.c | build/selftests/bin
+$(BUILD)/selftests/bin/guest/visit-musl: selftests/e2e/visit.c | $(BUILD)/selftests/bin/guest
 	$(Q)musl-gcc -O2 -s -static $< -o $@
 
-$(FUZZERS): build/selftests/fuzz/%: build/sanitized/selftests/fuzz/%.o build/sanitized/selftests/messages.o build/sanitized/agbpf.a
+$(BUILD)/selftests/bin/guest/narrow: selftests/kernel/narrow.c | $(BUILD)/selftests/bin/guest
+	$(Q)$(CLANG) $(NARROW_FLAGS) -O2 -c $< -o $(BUILD)/selftests/narrow.o
+	$(Q)$(CROSS)ld -m armelf_linux_eabi --section-start=.request=0x100000 -e start $(BUILD)/selftests/narrow.o -o $@
+
+$(FUZZERS): $(BUILD)/selftests/fuzz/%: $(BUILD)/sanitized/selftests/fuzz/%.o $(BUILD)/sanitized/selftests/messages.o $(BUILD)/sanitized/agbpf.a
 	@mkdir -p $(@D)
 	$(Q)$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(USER_LIBS) -lssl -lresolv -o $@
 
-test-programs: $(GUEST_PROGRAMS) build/selftests/bin/unit $(FUZZERS)
+guest-programs: $(GUEST_PROGRAMS)
+test-programs: guest-programs $(BUILD)/selftests/bin/unit $(FUZZERS)
 
 # What is committed, built as the README says. The guest installs it, being too slow to build it.
 built-clone:
 	$(Q)git init -q build/clone && cd build/clone && git fetch -q --depth 1 ../.. HEAD && git reset -q --hard FETCH_HEAD
 	$(Q)$(MAKE) -C build/clone >/dev/null
+
+build/releases/%/build/agbpf:
+	@echo "  BUILD release $*"
+	$(Q)rm -rf build/releases/$* && mkdir -p build/releases/$*
+	$(Q)git archive -o build/releases/$*.tar $(patsubst $*:%,%,$(filter $*:%,$(RELEASES))) || \
+		{ echo 'The upgrade test needs the history: git fetch --unshallow' >&2 && false; }
+	$(Q)tar -xf build/releases/$*.tar -C build/releases/$* && rm build/releases/$*.tar
+	$(Q)$(MAKE) -C build/releases/$* -o check-packages CLANG=$(CLANG) CFLAGS=-O0 WARNINGS= >/dev/null
 
 fuzz:
 	$(Q)tools/deps install build test
@@ -71,30 +94,34 @@ fuzz:
 
 # Public schemas and suites: mcp, cyclonedx and json-schema-suite. Their tests are skipped without.
 TESTDATA ?= ../shared/testdata
-test: export TESTDATA := $(abspath $(TESTDATA))
-test: export DEAL := $(DEAL)
-test-kubernetes: export DRIVERS := $(DRIVERS)
-test stress test-agents test-kubernetes: export ONLY := $(ONLY)
-test stress test-agents:
-	$(Q)tools/deps install build guest test $(if $(filter test-agents,$@),agents)
-	$(Q)$(MAKE) test-programs
-	$(Q)$(if $(filter test,$@),$(MAKE) deb && $(MAKE) check-arm64 && $(MAKE) built-clone)
-	$(Q)selftests/run $@ $(KERNELS)
+export ONLY KERNELS DRIVERS
+test test-all: export TESTDATA := $(abspath $(TESTDATA))
+test test-all:
+	$(Q)tools/deps install build guest test
+	$(Q)$(MAKE) test-programs built-clone $(foreach each,$(RELEASES),build/releases/$(firstword $(subst :, ,$(each)))/build/agbpf)
+	$(Q)$(MAKE) ARCH=$(OTHER_ARCH) guest-programs
+	$(Q)$(MAKE) deb image && $(MAKE) ARCH=$(OTHER_ARCH) deb image
+	$(Q)selftests/run $@
+	$(Q)$(if $(filter test-all,$@),$(MAKE) stress && $(MAKE) test-agents && $(MAKE) test-kubernetes)
 
-build/selftests/bin/pause: build/selftests/e2e/pause.o | build/selftests/bin
+stress headroom test-agents:
+	$(Q)tools/deps install build guest test $(if $(filter test-agents,$@),agents)
+	$(Q)$(MAKE) guest-programs
+	$(Q)selftests/run $@
+
+build/selftests/bin/pause: build/selftests/e2e/pause.o | build/selftests/bin/guest
 	$(Q)$(CC) -s -static $^ -o $@
 
 test-kubernetes:
 	$(Q)tools/deps install build guest test kubernetes
 	$(Q)$(MAKE) image
 	$(Q)$(MAKE) $(GUEST_PROGRAMS) build/selftests/bin/pause
-	$(Q)selftests/run $@ $(lastword $(KERNELS))
+	$(Q)selftests/run $@
 
-bench bench-native: export ONLY := $(ONLY)
 bench bench-native:
 	$(Q)tools/deps install build guest bench
 	$(Q)$(MAKE) build/agbpf build/selftests/bin/bench build/selftests/bin/tool
-	$(Q)selftests/bench/run $@ $(KERNELS)
+	$(Q)selftests/bench/run $@ $(or $(KERNELS),6.1 6.12)
 
 C_FILES := $(wildcard bpf/*.[ch] include/*/*.h vmlinux/*.h user/*/*.[ch] selftests/*.[ch] selftests/*/*.[ch])
 SCRIPTS = $(shell grep -rlE '^\#!.*sh$$|^\# shellcheck shell' .ci deploy tools selftests)
@@ -106,11 +133,15 @@ lint:
 	$(Q)tools/deps install build lint
 	$(Q)clang-format-19 --dry-run --Werror $(C_FILES)
 	$(Q)shellcheck -x $(SCRIPTS)
+	$(Q)selftests/lint-assertions $(filter-out %/tooling.sh,$(wildcard selftests/e2e/*.sh)) tools/demo
 	$(Q)/usr/bin/python3 -m flake8 --max-line-length 120 selftests
 	$(Q)$(MAKE) --keep-going $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 
 tidy/bpf/%.c:
 	$(Q)clang-tidy-19 --quiet bpf/$*.c -- $(BPF_FLAGS) -fno-caret-diagnostics
 
-tidy/%.c: build/agbpf.skel.h
+tidy/selftests/kernel/narrow.c:
+	$(Q)clang-tidy-19 --quiet selftests/kernel/narrow.c -- $(NARROW_FLAGS) -fno-caret-diagnostics
+
+tidy/%.c:
 	$(Q)clang-tidy-19 --quiet $*.c -- $(TEST_FLAGS) -fno-caret-diagnostics

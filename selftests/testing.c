@@ -19,9 +19,6 @@ void add_test(struct CMUnitTest test)
 int run_tests_named(int argc, char **argv, CMFixtureFunction set_up_all,
                     CMFixtureFunction tear_down_all)
 {
-    char *rest = NULL;
-    const size_t first = strtoul(getenv("HAND") ?: "0/1", &rest, 10),
-                 step = strtoul(rest + 1, NULL, 10) ?: 1;
     size_t chosen = 0;
 
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
@@ -30,7 +27,7 @@ int run_tests_named(int argc, char **argv, CMFixtureFunction set_up_all,
 
         for (int j = 1; j < argc; j++)
             wanted |= fnmatch(argv[j], tests[i].name, 0) == 0;
-        if (wanted && i % step == first)
+        if (wanted)
             tests[chosen++] = tests[i];
     }
     if (!chosen)

@@ -28,8 +28,7 @@
     static void name(void **state)
 
 void add_test(struct CMUnitTest test);
-/* Those whose names match a pattern in ARGV, or all; with HAND=N/M, every Mth from the Nth. Returns
- * an exit status. */
+/* Those whose names match a pattern in ARGV, or all. Returns an exit status. */
 int run_tests_named(int argc, char **argv, CMFixtureFunction set_up_all,
                     CMFixtureFunction tear_down_all);
 

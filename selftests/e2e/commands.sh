@@ -11,26 +11,6 @@ before_all() {
 
 after_each() { detach_all; }
 
-test_run_starts_a_daemon_and_mounts_what_is_missing() {
-    exits 0 agbpf status --json
-    holds '.[0].enforcing == false'
-    exits 0 agbpf run -- true
-    said 'started a daemon'
-    exits 0 agbpf status --json
-    holds '.[0] | .enforcing and .daemon.pid > 1 and .agents == []'
-    exits 0 agbpf doctor
-    exits 125 agbpf daemon
-    said 'another agbpf daemon'
-}
-
-test_the_demonstration() {
-    exits 0 "$REPOSITORY/tools/demo"
-    said '(rule secrets)'
-    said '(rule no-local-services)'
-    said 'waiting for approval'
-    said 'ok: '
-}
-
 test_status_and_streams_pass_through() {
     exits 7 agbpf run sh -c 'exit 7'
     exits 143 agbpf run -- sh -c 'kill $$'
@@ -281,7 +261,8 @@ test_a_private_cgroup_namespace_confines_just_the_agent_or_is_refused() {
     said 'PID namespace'
     [ ! -e marker ]
     exits 0 within box unshare -Cm sh -ec 'umount -l /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup
-        ! agbpf run -- cat .env; cat .env; agbpf unload'
+        agbpf run -- cat .env || echo "status $?."; cat .env; agbpf unload'
+    said 'status 1.'
     said '(rule secrets)'
 }
 
@@ -318,9 +299,11 @@ test_a_hybrid_host_confines_just_the_agent() {
     touch .env
     exits 0 unshare -m sh -ec 'umount -l /sys/fs/cgroup; mount -t tmpfs none /sys/fs/cgroup; cd /sys/fs/cgroup
         mkdir unified systemd; mount -t cgroup -o none,name=systemd none systemd; cd "$0"
-        ! agbpf run -- true
+        agbpf run -- true || echo "first status $?"
         mount -t cgroup2 none /sys/fs/cgroup/unified
-        ! agbpf run -- cat .env; cat .env; agbpf unload' "$PWD"
+        agbpf run -- cat .env || echo "second status $?."; cat .env; agbpf unload' "$PWD"
+    said 'first status 125'
+    said 'second status 1.'
     said 'cgroup v2 is not mounted'
     said '(rule secrets)'
     [ -z "$(ls /sys/fs/bpf)" ]

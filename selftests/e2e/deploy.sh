@@ -63,6 +63,22 @@ test_the_image_is_reproducible_and_has_all_that_the_program_loads() {
     [ ! -e root/usr/bin/sh ]
 }
 
+test_the_package_and_the_image_come_for_both_architectures() {
+    local architecture machine build
+    for architecture in amd64:X86-64 arm64:AArch64; do
+        machine=${architecture#*:} architecture=${architecture%:*} build=$REPOSITORY/build
+        [ "$(dpkg-deb -f "$build"/agbpf_*_"$architecture".deb Architecture)" = "$architecture" ]
+        exits 0 dpkg-deb -f "$build"/agbpf_*_"$architecture".deb Depends
+        said 'libbpf1 (>='
+        said 'libc6 (>='
+        dpkg-deb -x "$build"/agbpf_*_"$architecture".deb "$architecture"
+        [ "$architecture" = "$(dpkg --print-architecture)" ] || build+=/$architecture
+        tar -xOf "$build/agbpf-image.tar" | grep -aq "\"architecture\":\"$architecture\"" || [ "${PIPESTATUS[1]}" = 0 ]
+        output=$(readelf -h "$architecture/usr/bin/agbpf" "$build"/image/usr/{bin/agbpf,lib/*-gnu/*} | grep Machine | sort -u)
+        [[ $output =~ ^[^$'\n']*$machine$ ]]
+    done
+}
+
 test_make_install_stays_within_destdir() {
     make -s -C "$REPOSITORY" -o build/agbpf install PREFIX=/opt/guard "DESTDIR=$PWD/stage"
     [ "$(ls stage)" = opt ]

@@ -146,7 +146,7 @@ test_enforcement_goes_on_with_the_api_server_gone() {
     since=$(agbpf log head --json | jq .seq)
     patiently records ".seq > $since and .pod == \"long\" and .rule == \"keys\""
     restart_api_server
-    patiently sh -c '! agbpf status | grep "cannot follow"'
+    patiently sh -c '! agbpf status | grep "cannot follow" || false'
     patiently has_said long made-up-text
     ! has_said long made-up-key || false
 }

@@ -54,7 +54,7 @@ test_make_install_gives_a_service_that_members_use_without_sudo() {
 }
 
 test_the_deb_does_too_and_leaves_nothing_in_force() {
-    cp "$REPOSITORY"/build/agbpf_*.deb .
+    cp "$REPOSITORY"/build/agbpf_*_"$(dpkg --print-architecture)".deb .
     hide_checkout
     dpkg --no-triggers -i agbpf_*.deb
     check_installed /usr

@@ -15,9 +15,7 @@ begin() {
 }
 
 begin_with_tools() {
-    if ! command -v cosign >/dev/null || ! command -v oras >/dev/null; then
-        [ -z "${CI:-}" ] && skip 'cosign or oras is not installed'
-    fi
+    type cosign oras >/dev/null || skip 'cosign or oras is not installed'
     begin
     cosign generate-key-pair
     start_registry

@@ -12,8 +12,7 @@ from peer import Skip
 def run(members):
     patterns = sys.argv[1:] or ["*"]
     names = [name[5:] for name in members if any(fnmatch.fnmatch(name, "test_" + each) for each in patterns)]
-    first, step = map(int, os.environ.get("HAND", "0/1").split("/"))
-    names, status = names[first::step], 0
+    status = 0
     print(f"1..{len(names)}", flush=True)
     for number, name in enumerate(names, 1):
         with tempfile.TemporaryDirectory(dir=os.environ.get("SCRATCH")) as folder:

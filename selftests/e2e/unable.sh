@@ -27,3 +27,20 @@ test_without_btf_the_remedy_is_named() {
     exits 125 unshare -m sh -c 'mount -t tmpfs none /sys/kernel/btf && agbpf doctor'
     said CONFIG_DEBUG_INFO_BTF
 }
+
+test_each_distribution_is_told_its_own_way_to_add_bpf() {
+    local list
+    list=$(agbpf doctor >/dev/null || cat /sys/kernel/security/lsm),bpf
+    while IFS='|' read -r system remedy; do
+        printf '%b\n' "NAME=debian ubuntu\n$system" >os-release
+        exits 125 unshare -m sh -c 'mount --bind os-release /etc/os-release && agbpf doctor'
+        said "$remedy"
+    done <<END
+ID=debian|GRUB_CMDLINE_LINUX="\$GRUB_CMDLINE_LINUX lsm=$list"' | sudo tee /etc/default/grub.d/
+ID=linuxmint\nID_LIKE="ubuntu debian"|sudo update-grub
+ID=fedora|sudo grubby --update-kernel=ALL --args=lsm=$list &&
+ID="rocky"\nID_LIKE="rhel centos fedora"|grubby
+ID=arch|add lsm=$list to GRUB_CMDLINE_LINUX in /etc/default/grub
+ID=archer|add lsm=$list to the kernel command line
+END
+}

@@ -4,6 +4,7 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 
 #define QUERY query_for("api.example.com", DNS_TYPE_A)
 
@@ -65,6 +66,8 @@ static long connect_to_all(int last)
 /* Sends the answer in pieces that split its size, and waits for the agent to have read it. */
 static void exchange_over_tcp(int server, struct message answer, struct child child)
 {
+    assert_int_equal(poll(&(struct pollfd){server, POLLIN, 0}, 1, 30000), 1);
+
     auto_close int connection = accept(server, NULL, NULL);
     const struct message whole = framed(answer);
     char query[64];
@@ -95,8 +98,12 @@ TEST(many_addresses_are_learned_over_tcp, 0)
     struct message answer = answer_to(QUERY);
 
     allow_names("api.example.com");
+    /* These put the last addresses in the second half of the greatest answer. */
+    for (int i = 1; i <= 100; i++)
+        add_record(&answer, "stray.test", SITE(251));
     for (int i = 1; i <= 250; i++)
         add_record(&answer, NULL, format(SITE() "%d", i));
+    assert_in_range(answer.size, MAX_ANSWER_BYTES / 2 + 1000, MAX_ANSWER_BYTES);
     exchange_over_tcp(server, answer, START(ask_over_tcp()));
     skip_records();
     EXPECT(0, INSIDE(connect_to_all(251)));

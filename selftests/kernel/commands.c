@@ -15,8 +15,6 @@
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
 
-#define LOADER "/lib64/ld-linux-x86-64.so.2"
-#define REAL_LOADER "/usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2"
 #define READ_ALL "{name: all, action: allow, read: /run}, "
 
 static long run_descriptor(int fd)
@@ -226,8 +224,8 @@ TEST(X7_anonymous_code_needs_no_rule, 0)
 
 TEST(X7_limit_a_library_needs_only_to_be_readable, 0)
 {
-    copy_program("/usr/lib/x86_64-linux-gnu/libdl.so.2", "open/a.so");
-    copy_program("/usr/lib/x86_64-linux-gnu/libdl.so.2", "secret/a.so");
+    copy_program(LIBRARIES "/libdl.so.2", "open/a.so");
+    copy_program(LIBRARIES "/libdl.so.2", "secret/a.so");
     ALLOWED(load_library(ROOT "/open/a.so"));
     REFUSED(load_library(ROOT "/secret/a.so"), "read", ROOT "/secret/a.so", "secrets");
 }

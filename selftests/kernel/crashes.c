@@ -202,7 +202,7 @@ TEST(R14_programs_that_the_kernel_refuses_leave_the_old_in_force, 0)
     assert_int_equal(shell("agbpf status | grep -q 'earlier build.s programs are still'"), 0);
     expect_one_prompt_for_each_call();
     assert_non_null(strstr(json_text(find_record(load_end(), "event", "error"), "reason"),
-                           "the kernel refused the BPF programs"));
+                           "refused the BPF program"));
     daemon_end(SIGTERM);
 }
 

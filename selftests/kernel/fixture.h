@@ -14,6 +14,16 @@
 #define BIN SUITE "/bin"
 #define ROOT "/run/t"
 
+#ifdef __aarch64__
+#define LIBRARIES "/usr/lib/aarch64-linux-gnu"
+#define LOADER "/lib/ld-linux-aarch64.so.1"
+#define REAL_LOADER LIBRARIES "/ld-linux-aarch64.so.1"
+#else
+#define LIBRARIES "/usr/lib/x86_64-linux-gnu"
+#define LOADER "/lib64/ld-linux-x86-64.so.2"
+#define REAL_LOADER LIBRARIES "/ld-linux-x86-64.so.2"
+#endif
+
 enum filesystem {
     TMPFS,
     EXT4,

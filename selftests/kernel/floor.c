@@ -306,8 +306,8 @@ TEST(P6_bpf_and_agbpf_itself, 0)
           EPERM, NULL, NULL, "floor:bpf");
     assert_int_equal(write_text_at(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", "1"), 0);
     FLOORED(syscall(SYS_perf_event_open, &counter, 0, -1, -1, 0), EPERM, "bpf");
-    FAILS(unlink("/sys/fs/bpf/agbpf/programs-1/link_on_open"), EPERM, "delete",
-          "/sys/fs/bpf/agbpf/programs-1/link_on_open", "floor:bpf");
+    FAILS(unlink("/sys/fs/bpf/agbpf/link_on_egress"), EPERM, "delete",
+          "/sys/fs/bpf/agbpf/link_on_egress", "floor:bpf");
     FLOORED(connect_at(SOCK_STREAM, "/run/agbpf/control.sock", 0), EPERM, "agbpf");
     FLOORED(open("/var/log/agbpf/0000000000000001.jsonl", O_RDONLY), EPERM, "agbpf");
     FLOORED(chmod(SUITE "/agbpf", 0755), EPERM, "agbpf");

@@ -1,0 +1,78 @@
+# shellcheck shell=bash
+# Units that are bound to a policy, under a real systemd and the packaged service.
+# shellcheck disable=SC2016 # the inner shells expand these
+
+. selftests/e2e/library.sh
+
+RULES='defaults: {read: allow, write: allow, exec: allow}, rules: [{name: secrets, action: deny, read: "**/secret"}]'
+TRY='/bin/sh -c "read key <secret; echo %n $$key >>attempts"'
+
+before_all() { agbpf run --workspace /tmp -- true; }
+after_each() { detach_all; }
+
+# unit NAME [SETTING]...: it starts after agbpf, as ordinary units do by way of sysinit.target.
+unit() {
+    printf '%s\n' '[Unit]' DefaultDependencies=no StartLimitIntervalSec=0 After=agbpf.service '[Service]' Type=oneshot \
+        "WorkingDirectory=$PWD" "${@:2}" >"/run/systemd/system/$1.service"
+}
+
+test_systemds_set_up_is_exempt_and_no_command_can_pass_for_it() {
+    policy "$RULES"
+    echo key >secret
+    cp /bin/sh systemd-executor && cp /bin/sh systemd
+    unit strict ProtectSystem=full ProtectHome=yes PrivateDevices=yes PrivateNetwork=yes User=daemon "ExecStart=$TRY"
+    unit impostor "ExecStart=$PWD/systemd-executor ${TRY#/bin/sh}" "ExecStart=$PWD/systemd ${TRY#/bin/sh}"
+    install -m 666 /dev/null attempts
+    systemctl daemon-reload
+    for name in strict impostor; do
+        agbpf attach --cgroup $name.service --policy p.yaml
+        systemctl start $name
+    done
+    [ "$(xargs <attempts)" = 'strict.service impostor.service impostor.service' ]
+    [ "$(decisions strict.service deny)" = "read $PWD/secret secrets" ]
+}
+
+# As a reboot leaves it: nothing is loaded, and the attachments are saved.
+lose_the_kernels_state() {
+    local pid
+    pid=$(daemon_pid)
+    kill "$pid" && eventually has_exited "$pid"
+    rm -r /sys/fs/bpf/agbpf
+}
+
+test_a_bound_unit_does_not_start_while_the_kernel_refuses_the_programs() {
+    policy "$RULES"
+    echo key >secret
+    unit bound "ExecStart=$TRY"
+    unit member Slice=crew.slice "ExecStart=$TRY"
+    unit bystander "ExecStart=$TRY"
+    sed "s|/usr/bin/agbpf|$PWD/agbpf|; /^Restart=/d" "$REPOSITORY/deploy/agbpf.service" >/run/systemd/system/agbpf.service
+    trap 'systemctl stop agbpf; rm /run/systemd/system/agbpf.service' EXIT
+    systemctl daemon-reload
+    agbpf attach --cgroup bound.service --policy p.yaml
+    agbpf attach --cgroup crew.slice --policy p.yaml
+    lose_the_kernels_state
+
+    # The verifier refuses a security program that is not under the GPL.
+    LC_ALL=C sed 's/GPL\x00/BSD\x00/g' "$SUITE/agbpf" | install /dev/stdin agbpf
+    exits 1 systemctl start agbpf bound member bystander
+    [ "$(<attempts)" = 'bystander.service key' ]
+    exits 1 systemctl start bound
+    exits 125 ./agbpf daemon
+    said "Linux $(uname -r) refused the BPF program on_"
+    said /var/lib/agbpf/verifier.log
+    grep -q 'GPL compatible' /var/lib/agbpf/verifier.log
+
+    install "$SUITE/agbpf" agbpf
+    systemctl start agbpf bound member
+    [ "$(sort attempts | xargs)" = 'bound.service bystander.service key member.service' ]
+    # Detaching and unloading both release a unit.
+    agbpf detach bound.service
+    systemctl start bound
+    lose_the_kernels_state
+    exits 125 env AGBPF_PIN_DIR=/run/no-bpffs agbpf daemon
+    exits 1 systemctl start member
+    agbpf unload
+    systemctl start member
+    [ "$(tail -n 2 attempts | xargs)" = 'bound.service key member.service key' ]
+}
