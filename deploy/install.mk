@@ -22,7 +22,7 @@ install: build/agbpf $(BUILD)/agbpf
 	$(Q)install -Dm644 deploy/agbpf.sysusers $(DESTDIR)$(PREFIX)/lib/sysusers.d/agbpf.conf
 	$(Q)sed 's|/usr/bin/agbpf|$(PREFIX)/bin/agbpf|' deploy/agbpf.service | \
 		install -Dm644 /dev/stdin $(DESTDIR)$(PREFIX)/lib/systemd/system/agbpf.service
-	$(Q)install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/agbpf README.md LICENSE LICENSE.GPL-2.0
+	$(Q)install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/agbpf README.md CHANGELOG.md LICENSE LICENSE.GPL-2.0
 	$(Q)install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/agbpf/docs docs/*.md
 	$(Q)$(call print,share/man/man1/agbpf.1,manual 1)
 	$(Q)$(call print,share/man/man5/agbpf-policy.5,manual 5)

@@ -356,7 +356,7 @@ TEST(a_digest_is_taken_again_after_any_change, EACH_FILESYSTEM)
         EXPECT(0, INSIDE(edit_in_place("open/program", by_mapping)));
     }
     RUNS("readonly/program");
-    assert_return_code(truncate("readonly/program", 1 << 16), errno);
+    assert_return_code(truncate("readonly/program", 1 << 18), errno);
     IS_UNKNOWN("readonly/program");
     RUNS("secret/program");
     assert_return_code(rename("readonly/program", "secret/program"), errno);

@@ -134,9 +134,14 @@ static long keep_rights(int socket)
 /* The errno of a refusal stands in the place of the descriptor. */
 static long receive_in_place(int socket)
 {
-    const long fd = keep_rights(socket) ?: receive_descriptor(socket);
+    _Alignas(struct cmsghdr) int control[CMSG_SPACE(sizeof(int)) / sizeof(int)] = {};
+    struct msghdr message = {NULL, 0, &(struct iovec){&(char){0}, 1}, 1, control, sizeof(control), 0};
 
-    return fd < -1 ? fail_with((int)-fd) : fd;
+    if (keep_rights(socket) < 0 || recvmsg(socket, &message, 0) < 0)
+        return -1;
+
+    const int fd = control[CMSG_LEN(0) / sizeof(int)];
+    return fd < 0 ? fail_with(-fd) : fd;
 }
 
 TEST(F24_descriptors_that_are_refused_one_by_one, 0)
@@ -185,7 +190,7 @@ TEST(X12_asking_whether_a_file_may_run, EACH_USER)
 
     make_file("open/script", "#!/bin/sh\n");
     use_rules(
-        "{name: all, action: allow, read: /run, exec: plain}, {name: known, action: allow, exec: "
+        "{name: all, action: allow, read: /run, exec: " BIN "/plain}, {name: known, action: allow, exec: "
         "'sha256:a8076d3d28d21e02012b20eaf7dbf75409a6277134439025f282e368e3305abf'}");
     ALLOWED(may_run(BIN "/plain"));
     ALLOWED(may_run("open/script"));

@@ -114,15 +114,21 @@ static long reach_past_its_own(int type, int port)
 
 TEST(N17_the_kernels_own_lookup_has_the_last_word, 0)
 {
-    const int datagrams = keep(socket_with(SOCK_DGRAM, "0.0.0.0", NO_OPTION)),
-              stream = keep(socket_with(SOCK_STREAM, "0.0.0.0", NO_OPTION));
+    const int stream = keep(socket_with(SOCK_STREAM, "0.0.0.0", NO_OPTION));
     struct address away = address_of("192.0.2.1", 9);
+    int outcome = EACCES;
 
     allow_listening();
-    assert_int_equal(sendto(datagrams, "x", 1, 0, SOCKADDR(away)), 1);
-    FAILS(reach_past_its_own(SOCK_DGRAM, port_of(datagrams)), EPERM, "system", NULL,
-          "floor:routing");
-    assert_false(has_arrived(datagrams));
+    /* A socket that has the address of one that was noted is seen, and refused by the hook. */
+    while (outcome == EACCES) {
+        const int datagrams = keep(socket_with(SOCK_DGRAM, "0.0.0.0", NO_OPTION));
+
+        assert_int_equal(sendto(datagrams, "x", 1, 0, SOCKADDR(away)), 1);
+        begin_expectation();
+        outcome = INSIDE(reach_past_its_own(SOCK_DGRAM, port_of(datagrams)));
+        assert_false(has_arrived(datagrams));
+    }
+    check_refused(outcome, EPERM, "system", NULL, "floor:routing", HERE);
     /* One that listens with no bind() is noted all the same. */
     assert_return_code(listen(stream, 1), errno);
     FAILS(reach_past_its_own(SOCK_STREAM, port_of(stream)), EACCES, "connect", NULL, "default");

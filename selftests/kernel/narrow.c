@@ -7,7 +7,7 @@ enum {
     CALL_READ = 3
 };
 
-__attribute__((section(".request"))) static struct narrow_request request;
+__attribute__((section(".request"))) struct narrow_request request;
 
 static int call(unsigned number, const unsigned arguments[static 5])
 {
