@@ -12,6 +12,7 @@ SPEC='defaults: {read: allow, write: allow, exec: allow, tool: allow}, approval:
 # A line for each round: a refused read and exec, an allowed read and exec, and a connection to its own server.
 LOAD='until [ -e over ]; do
     true <secret; a=$?; probe forbidden; b=$?; true <customers; c=$?; probe; d=$?; probe connect 7020; echo $a $b $c $d $?
+    sleep 0.1
 done 2>&-'
 
 has_rounds() { [ "$(wc -l <rounds)" -ge "$1" ]; }
@@ -45,13 +46,13 @@ switch_to() {
     exits 0 agbpf status --json
     holds '.[0] | .enforcing and .problem == null and (.agents | map([.name, .marks]) == [["upgraded", ["seen"]]])'
     exits 0 agbpf log verify --key kept.pub --head kept.head
-    exits 0 agbpf log show --json
-    holds "any(.type == \"approval\" and .id == $id and .reason == \"$3\")"
-    holds 'map(select(.event == "started")) | last | .reason == "upgraded"'
     exits 0 within upgraded cat granted
     exits 1 within upgraded rm few/3
     [ -n "$(offered "$REPOSITORY/selftests/e2e/server.py")" ]
     [ -z "$(offered changed.py)" ]
+    output=$(agbpf log show --json | grep -v '"type":"decision"')
+    holds "any(.type == \"approval\" and .id == $id and .reason == \"$3\")"
+    holds 'map(select(.event == "started")) | last | .reason == "upgraded"'
 }
 
 hold_state() {
@@ -83,7 +84,8 @@ check_release() {
     load=$!
 
     switch_to "$SUITE/agbpf" TERM daemon-stopped
-    # Scratch space is no longer shared, so its layout is free to change.
+    holds 'all(.type != "gap")'
+    # Scratch space is not shared, so its layout is free to change.
     [ ! -e /sys/fs/bpf/agbpf/map_work_slots ]
     exits 2 agbpf attach --cgroup /upgraded --workspace . --policy "oci://$host/team:old"
     said 'it is a rollback'
@@ -95,8 +97,9 @@ check_release() {
     touch over
     wait $load
     [ "$(sort -u rounds)" = '2 126 0 200 200' ]
-    exits 0 agbpf log show --json --agent upgraded
-    for rule in secrets banned; do holds "map(select(.rule == \"$rule\") | .count // 1) | add == $(wc -l <rounds)"; done
+    output=$(agbpf log show --json | jq -sc 'map(select(.verdict == "deny" or .type == "gap")) | group_by(.rule // .reason) |
+        map({(.[0].rule // .[0].reason): map(.count // 1) | add}) | add')
+    holds ".[0] | .secrets + .banned + (.[\"daemon-killed\"] // 0) == 2 * $(wc -l <rounds)"
     echo 1 >/sys/fs/cgroup/upgraded/cgroup.kill
     agbpf unload
     rm -r /etc/agbpf

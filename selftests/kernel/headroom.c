@@ -89,8 +89,8 @@ static void read_stacks(const char *log)
     }
 }
 
-/* The kernel's lists leave out the functions that it found dead, and then cannot be matched with the
- * instructions. Returns whether they can. */
+/* The kernel's lists leave out the functions that it found dead, and then cannot be matched with
+ * the instructions. Returns whether they can. */
 static bool read_names(const struct bpf_object *object, const struct bpf_program *program)
 {
     struct bpf_func_info found[MAX_FUNCTIONS];

@@ -135,7 +135,8 @@ static long keep_rights(int socket)
 static long receive_in_place(int socket)
 {
     _Alignas(struct cmsghdr) int control[CMSG_SPACE(sizeof(int)) / sizeof(int)] = {};
-    struct msghdr message = {NULL, 0, &(struct iovec){&(char){0}, 1}, 1, control, sizeof(control), 0};
+    struct msghdr message = {NULL, 0, &(struct iovec){&(char){0}, 1}, 1, control, sizeof(control),
+                             0};
 
     if (keep_rights(socket) < 0 || recvmsg(socket, &message, 0) < 0)
         return -1;
@@ -189,9 +190,9 @@ TEST(X12_asking_whether_a_file_may_run, EACH_USER)
     HELD(may_run("asked/program"), "exec", ROOT "/asked/program");
 
     make_file("open/script", "#!/bin/sh\n");
-    use_rules(
-        "{name: all, action: allow, read: /run, exec: " BIN "/plain}, {name: known, action: allow, exec: "
-        "'sha256:a8076d3d28d21e02012b20eaf7dbf75409a6277134439025f282e368e3305abf'}");
+    use_rules("{name: all, action: allow, read: /run, exec: " BIN
+              "/plain}, {name: known, action: allow, exec: "
+              "'sha256:a8076d3d28d21e02012b20eaf7dbf75409a6277134439025f282e368e3305abf'}");
     ALLOWED(may_run(BIN "/plain"));
     ALLOWED(may_run("open/script"));
     REFUSED(may_run(BIN "/tool"), "exec", BIN "/tool", "default");

@@ -5,6 +5,7 @@
 #include "base/places.h"
 #include "base/text.h"
 #include "daemon/store.h"
+#include "kernel/cgroup.h"
 #include "kernel/systemd.h"
 
 #include <fcntl.h>
@@ -57,7 +58,7 @@ static int write_drop_in(const struct unit *unit)
     /* Every user's manager reads the one file, and %U tells them apart. */
     buf_printf(&text,
                "# This unit has an agbpf policy, and must not start before that is in force.\n"
-               "[Unit]\nAssertPathExists=!%s/unguarded/%%U-%s\n",
+               "[Unit]\nAfter=agbpf.service\nAssertPathExists=!%s/unguarded/%%U-%s\n",
                place(PLACE_RUN), unit->cgroup);
 
     auto_close int dir = open_made_directory(buf_text(&folder), 0755);
@@ -73,7 +74,20 @@ static const char *marker_of(const struct unit *unit, struct buf *out)
     return buf_text(out);
 }
 
-static void hold_back(void *any, const char *file, const json_t *saved, const struct error *problem)
+/* A slice is usually active before agbpf starts, and so past its assertion. The kernel then refuses
+ * the cgroups of its units. */
+static void limit_depth(const char *cgroup, const char *depth)
+{
+    struct error error;
+    auto_close int dir =
+        ends_with(cgroup, ".slice") && cgroups_open(&error) == 0 ? cgroup_open(cgroup) : -ENOENT;
+
+    if (dir >= 0)
+        (void)write_text_at(dir, "cgroup.max.depth", depth);
+}
+
+static void hold_back(void *held, const char *file, const json_t *saved,
+                      const struct error *problem)
 {
     const struct terms terms = saved_terms(saved);
     const struct unit unit = unit_of(terms.cgroup);
@@ -85,24 +99,38 @@ static void hold_back(void *any, const char *file, const json_t *saved, const st
 
     auto_close int markers = open_markers();
     const int r = markers < 0 ? markers
-                              : replace_file_at(markers, marker_of(&unit, &marker), "", 0, false)
+                              : replace_file_at(markers, marker_of(&unit, &marker), terms.cgroup, strlen(terms.cgroup), false)
                                     ?: write_drop_in(&unit);
     if (r < 0)
         say("cannot keep %s from starting unguarded: %s", unit.name, strerror(-r));
-    *(bool *)any = true;
+    else
+        buf_put(held, terms.cgroup, strlen(terms.cgroup) + 1);
 }
 
 void units_hold_back(void)
 {
     struct error error;
     auto_close int store = sd_booted() > 0 ? store_open(&error) : -ENOENT;
-    bool any = false;
+    auto_buf struct buf held = {};
     int r;
 
     if (store >= 0)
-        store_visit(store, hold_back, &any);
-    if (any && (r = systemd_reload()) < 0)
+        store_visit(store, hold_back, &held);
+    if (held.size && (r = systemd_reload()) < 0)
         say("cannot have systemd keep attached units from starting unguarded: %s", strerror(-r));
+    /* Only now is a slice that has no cgroup certain to meet its assertion. */
+    for (size_t at = 0; at < held.size; at += strlen(held.data + at) + 1)
+        limit_depth(held.data + at, "0");
+}
+
+static void release(int markers, const char *marker)
+{
+    auto_buf struct buf cgroup = {};
+
+    if (read_file_at(markers, marker, PATH_MAX, &cgroup) < 0)
+        return;
+    limit_depth(buf_text(&cgroup), "max");
+    (void)unlinkat(markers, marker, 0);
 }
 
 void unit_release(const char *cgroup)
@@ -112,7 +140,7 @@ void unit_release(const char *cgroup)
     auto_buf struct buf marker = {};
 
     if (markers >= 0)
-        (void)unlinkat(markers, marker_of(&unit, &marker), 0);
+        release(markers, marker_of(&unit, &marker));
 }
 
 void units_release_all(void)
@@ -121,5 +149,5 @@ void units_release_all(void)
     auto_closedir DIR *listing = list_directory(markers);
 
     for (const struct dirent *entry; (entry = next_entry(listing));)
-        (void)unlinkat(markers, entry->d_name, 0);
+        release(markers, entry->d_name);
 }
