@@ -31,7 +31,7 @@ install: build/agbpf $(BUILD)/agbpf
 	$(Q)[ -n "$(DESTDIR)" ] || echo 'To start it: sudo systemd-sysusers && sudo systemctl enable --now agbpf'
 
 # No package database knows the libraries of another architecture.
-SHLIBDEPS = $(if $(CROSS),DEB_HOST_ARCH=$(ARCH) dpkg-shlibdeps -L$(SYSROOT)/shlibs -l$(SYSROOT)/usr/lib/$(TRIPLET) \
+SHLIBDEPS = $(if $(CROSS),DEB_HOST_ARCH=$(ARCH) dpkg-shlibdeps -L$(SYSROOT)/dependencies -l$(SYSROOT)/usr/lib/$(TRIPLET) \
 	--ignore-missing-info,dpkg-shlibdeps)
 
 deb:
@@ -45,7 +45,8 @@ deb:
 		deploy/debian/control >$(DEB_ROOT)/root/DEBIAN/control
 	$(Q)dpkg-deb --root-owner-group -Zgzip --build $(DEB_ROOT)/root build
 
-image:
+# Side by side with deb, both would build the same files.
+image: | $(filter deb,$(MAKECMDGOALS))
 	$(Q)tools/deps install build image
 	$(Q)$(MAKE) all
 	$(Q)rm -rf $(BUILD)/image && STRIP=$(CROSS)strip deploy/image-root $(BUILD)/agbpf $(BUILD)/image $(SYSROOT)

@@ -63,12 +63,12 @@ static struct type bare_type(const struct btf *btf, u32 id)
 
 static struct type target_of(struct type type)
 {
-    return bare_type(type.btf, type.is->type);
+    return type.is ? bare_type(type.btf, type.is->type) : type;
 }
 
 static const char *name_of(struct type type)
 {
-    return btf__name_by_offset(type.btf, type.is->name_off);
+    return type.is ? btf__name_by_offset(type.btf, type.is->name_off) : "";
 }
 
 /* Of the function, or the typedef of a pointer to one, that has this name. */
@@ -84,8 +84,10 @@ static struct type prototype(const struct btf *btf, const char *start, const cha
 
 static bool can_read_as(struct type given, struct type read)
 {
+    if (!given.is || !read.is)
+        return false;
     if (btf_is_ptr(read.is))
-        return btf_is_ptr(given.is) && (btf_is_void(target_of(read).is) ||
+        return btf_is_ptr(given.is) && (!*name_of(target_of(read)) ||
                                         streq(name_of(target_of(read)), name_of(target_of(given))));
     return (btf_is_int(given.is) || btf_is_any_enum(given.is)) && given.is->size == read.is->size;
 }
