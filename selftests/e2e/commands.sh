@@ -231,13 +231,6 @@ test_attach_takes_the_workspace_and_home_from_the_oldest_process() {
     echo 1 >/sys/fs/cgroup/late/cgroup.kill
 }
 
-test_N10_a_client_can_fall_back_from_mptcp() {
-    exits 0 agbpf run -- /usr/bin/python3 -IBc 'import socket
-try: socket.socket(socket.AF_INET, socket.SOCK_STREAM, 262)
-except OSError as error: print(error.strerror, socket.socket().proto)'
-    said 'Protocol not supported 0'
-}
-
 test_the_chain_can_be_checked_with_sha256sum() {
     local log=/var/log/agbpf/0000000000000001.jsonl
     exits 0 agbpf log verify
@@ -245,6 +238,20 @@ test_the_chain_can_be_checked_with_sha256sum() {
     jq -c 'select(.type == "policy")' $log | sed -n 1p >record
     [ "$(jq -j .text record | sha256sum | cut -c-64)" = "$(jq -r .policy record)" ]
 }
+
+test_a_cgroup_whose_name_is_too_long_to_be_matched_is_refused() {
+    local longest
+    longest=$(printf 'n%.0s' {1..255})
+    mkdir -p "/sys/fs/cgroup/$longest"{,more/inner}
+    touch .env
+    agbpf attach --cgroup "/sys/fs/cgroup/$longest" --workspace . --name longest
+    exits 1 within "$longest" cat .env
+    exits 2 agbpf attach --cgroup "/sys/fs/cgroup/${longest}more/inner" --workspace . --name longer
+    said 'over the limit of 255 bytes'
+    agbpf detach longest
+}
+
+# Each of these unloads, so they come last.
 
 test_a_private_cgroup_namespace_confines_just_the_agent_or_is_refused() {
     mkdir /sys/fs/cgroup/box
@@ -280,18 +287,6 @@ test_a_cgroup_too_deep_beneath_the_hosts_root_is_refused() {
     said 'over the limit of 63 levels'
     said 'status 2'
     said '.env: Permission denied'
-}
-
-test_a_cgroup_whose_name_is_too_long_to_be_matched_is_refused() {
-    local longest
-    longest=$(printf 'n%.0s' {1..255})
-    mkdir -p "/sys/fs/cgroup/$longest"{,more/inner}
-    touch .env
-    agbpf attach --cgroup "/sys/fs/cgroup/$longest" --workspace . --name longest
-    exits 1 within "$longest" cat .env
-    exits 2 agbpf attach --cgroup "/sys/fs/cgroup/${longest}more/inner" --workspace . --name longer
-    said 'over the limit of 255 bytes'
-    agbpf detach longest
 }
 
 test_a_hybrid_host_confines_just_the_agent() {

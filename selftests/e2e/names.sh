@@ -182,3 +182,10 @@ test_a_new_name_asks_once() {
     [ "$(<pages)" = $'served\nserved' ]
     [ "$(decisions asker ask)" = 'resolve api.example.com default' ]
 }
+
+test_N10_a_client_can_fall_back_from_mptcp() {
+    exits 0 agbpf run -- /usr/bin/python3 -IBc 'import socket
+try: socket.socket(socket.AF_INET, socket.SOCK_STREAM, 262)
+except OSError as error: print(error.strerror, socket.socket().proto)'
+    said 'Protocol not supported 0'
+}
