@@ -14,10 +14,11 @@ PATHS = {"/api/v1/pods": "pods", "/apis/agbpf.dev/v1/toolpolicies": "policies"}
 
 
 def eventually(find, seconds=120):
-    deadline = time.time() + seconds
+    """In a guest each look takes the CPU from what it waits for, so they come ever more seldom."""
+    start = time.time()
     while not (found := find()):
-        assert time.time() < deadline, "never came true"
-        time.sleep(0.1)
+        assert time.time() < start + seconds, "never came true"
+        time.sleep(min(0.1 + (time.time() - start) / 4, 1))
     return found
 
 

@@ -18,11 +18,12 @@ never_said() { ! grep -qF -- "$1" <<<"$output" || { printf '%s\n' "$output" "tha
 # holds FILTER: jq finds it true of the JSON in $output.
 holds() { jq -se "$1" <<<"$output" >/dev/null || { printf '%s\n' "$output" "not true of that: $1" >&2 && false; }; }
 
+# In a guest each look takes the CPU from what it waits for, so they come ever more seldom.
 eventually() {
-    local deadline=$((SECONDS + 90))
+    local deadline=$((SECONDS + 90)) pause=1
     until "$@"; do
         [ $SECONDS -lt $deadline ] || { echo "never came true: $*" >&2 && return 1; }
-        sleep 0.1
+        sleep "0.$((pause < 8 ? pause++ : pause))"
     done
 }
 
