@@ -128,12 +128,12 @@ test_the_terminal_view_shows_a_call_and_takes_keys() {
     script -qfec 'stty rows 24 columns 100; agbpf approvals --watch' /dev/null <keys >screen &
     local viewer=$!
     exec 3>keys
-    agbpf run --name pusher -- sh -c 'bash -c "git push \"\$0\"; true" "$0" 2>&1 | cat >stderr' $'\e[31mred' 2>notice &
+    agbpf run --name watched -- sh -c 'bash -c "git push \"\$0\"; true" "$0" 2>&1 | cat >stderr' $'\e[31mred' 2>notice &
     eventually grep -q 'This changes something' screen
     output=$(<screen)
     said "/usr/bin/git push '\\x1b[31mred'"
     never_said $'\e[31mred'
-    grep -qE '[12]:[0-9]{2} left  pusher' screen
+    grep -qE '[12]:[0-9]{2} left  watched' screen
     grep -qE 'under +[0-9]+ /usr/bin/bash -c' screen
     grep -qE ' [0-9]+ /usr/bin/dash -c' screen
     eventually grep -q 'until a person approves its exec' stderr
@@ -143,7 +143,7 @@ test_the_terminal_view_shows_a_call_and_takes_keys() {
     wait $!
     printf q >&3
     wait $viewer
-    exits 0 agbpf log show --json --agent pusher
+    exits 0 agbpf log show --json --agent watched
     holds 'map(select(.type == "approval")) | length == 1 and .[0].verdict == "allow" and .[0].comment == "checked"'
 }
 
