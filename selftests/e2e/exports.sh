@@ -203,7 +203,8 @@ check_bad_disk() {
 test_R5_a_full_disk_loses_nothing_and_approves_nothing() {
     trap 'umount -l log' EXIT
     mkdir log && truncate -s 8M disk && mkfs.ext4 -q -m 0 disk && mount disk log
-    check_bad_disk 'cat /dev/zero >log/filler 2>&- || :; sync' 'rm log/filler' disk
+    # Later kernels refuse a large write whole, and so leave room for a small one.
+    check_bad_disk 'cat /dev/zero >log/filler 2>&- || :; sync; dd if=/dev/zero bs=1k >>log/filler 2>&- || :; sync' 'rm log/filler' disk
 }
 
 # Writes to the disk's own file are refused whole, so it is the sync that fails.

@@ -115,8 +115,8 @@ test_a_build_that_hides_its_errors_gets_a_rule_for_its_folder() {
     mkdir -p work sdk/include && cd work
     touch ../sdk/include/{a,b}.h
     printf 'all:\n\t@cat ../sdk/include/a.h 2>/dev/null && cat ../sdk/include/b.h\n' >Makefile
-    exits 2 agbpf run --name builder -- make
-    exits 0 agbpf why --agent builder
+    exits 2 agbpf run --name maker -- make
+    exits 0 agbpf why --agent maker
     said "read ${PWD%/*}/sdk/include/a.h (rule default) by /usr/bin/cat"
     printf '%s\n' 'apiVersion: agbpf.dev/v1' 'kind: ToolPolicy' 'spec:' '  extends: [builtin:coding-agent]' \
         '  rules:' "$(tail -n 1 <<<"$output")" >p.yaml
