@@ -102,14 +102,12 @@ TEST(N17_a_port_that_is_shared_with_an_outsider_needs_a_rule, 0)
 static long reach_past_its_own(int type, int port)
 {
     struct address to = address_of("127.0.0.1", port);
-    struct pollfd client = {socket_with(type, "127.0.0.1", NO_OPTION), POLLOUT, 0};
+    const int client = socket_with(type, "127.0.0.1", NO_OPTION);
 
     if (serve_with(type, "::", port, IPV6_V6ONLY) < 0)
         return fail_with(ENODATA);
-    if (type == SOCK_DGRAM)
-        return sendto(client.fd, "x", 1, 0, SOCKADDR(to));
-    return connect(client.fd, SOCKADDR(to)) == 0 || poll(&client, 1, 300) ? 0
-                                                                          : fail_with(ETIMEDOUT);
+    return type == SOCK_DGRAM ? sendto(client, "x", 1, 0, SOCKADDR(to))
+                              : connect(client, SOCKADDR(to));
 }
 
 TEST(N17_the_kernels_own_lookup_has_the_last_word, 0)
