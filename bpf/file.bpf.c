@@ -77,15 +77,18 @@ VERIFIED_ONCE int judge_file(const struct file_facts *file, u32 agent, u32 quest
     return decide(work, KIND_FILE, judge_file_layer);
 }
 
-static __always_inline int judge_open(const struct task_struct *task, struct file *file, u32 agent)
+static __always_inline bool is_plain_read(const struct task_struct *task, const struct file *file,
+                                          u32 mode)
+{
+    return !(file->f_flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_FOR_EXEC)) &&
+           (mode == S_IFREG || mode == S_IFDIR) && task->cred == task->real_cred;
+}
+
+static __always_inline int judge_open(struct file *file, u32 agent)
 {
     const u32 mode = file->f_inode->i_mode & S_IFMT, open_flags = file->f_flags;
     u32 flags = 0;
 
-    if (!(open_flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_FOR_EXEC)) &&
-        (mode == S_IFREG || mode == S_IFDIR) && task->cred == task->real_cred &&
-        read_is_known_allowed(task, file, mode, agent))
-        return 0;
     if (!in_charge(agent))
         return 0;
     if (is_layer_open(file)) {
@@ -119,7 +122,14 @@ int HOOK(on_open, struct file *file)
 
     const struct task_struct *task = current_task();
     const u32 agent = task_agent(task);
-    return agent ? hook_result(judge_open(task, file, agent)) : 0;
+    if (!agent)
+        return 0;
+
+    const u32 mode = file->f_inode->i_mode & S_IFMT;
+    if (is_plain_read(task, file, mode) && read_is_known_allowed(task, file, mode, agent))
+        return 0;
+    barrier(); /* or what both ways read would be kept on the stack, which is short here */
+    return hook_result(judge_open(file, agent));
 }
 
 static __always_inline int judge_existing(const struct path *path, u32 flags)

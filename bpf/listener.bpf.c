@@ -184,10 +184,9 @@ int note_open_file(struct bpf_iter__task_file *context)
 }
 
 struct search {
-    u64 net;
     const struct endpoint *at;
     const struct row *row;
-    u32 *owner;
+    struct finding *finding;
 };
 
 static __always_inline bool could_receive(u64 address, const struct search *search)
@@ -196,7 +195,7 @@ static __always_inline bool could_receive(u64 address, const struct search *sear
     struct endpoint bound = {};
 
     if (PROBE(sock, __sk_common.skc_num) != bpf_ntohs(search->at->port) ||
-        namespace_of(address) != search->net)
+        namespace_of(address) != search->finding->net)
         return false;
     socket_endpoint(address, false, &bound);
     return bound.protocol == search->at->protocol &&
@@ -210,23 +209,25 @@ static long visit_place(u32 index, struct search *search)
     const u64 sock = search->row->sockets[at_most(index, LISTENERS_ON_PORT - 1)];
 
     if (could_receive(sock, search)) {
-        const u32 agent = socket_agent(sock), owner = *search->owner;
+        const u32 agent = socket_agent(sock), owner = search->finding->owner;
 
-        *search->owner = agent && (!owner || owner == agent) ? agent : NOBODY;
+        search->finding->owner = agent && (!owner || owner == agent) ? agent : NOBODY;
     }
     return 0;
 }
 
-VERIFIED_ONCE int search_row(u64 sock, const struct endpoint *to, u32 number, u32 *owner)
+VERIFIED_ONCE int search_row(u64 sock, const struct endpoint *to, u32 number,
+                             struct finding *finding)
 {
-    if (!to || !owner)
+    if (!to || !finding)
         return 1;
-    struct search search = {.net = namespace_of(sock), .at = to, .owner = owner};
+    finding->net = namespace_of(sock);
 
-    search.row =
-        row_for(search.net, to->protocol, number % 2 ? bpf_ntohs(to->port) : 0, number / 2);
+    struct search search = {
+        to, row_for(finding->net, to->protocol, number % 2 ? bpf_ntohs(to->port) : 0, number / 2),
+        finding};
     if (!search.row || search.row->incomplete)
-        *owner = NOBODY;
+        finding->owner = NOBODY;
     else
         bpf_loop(search.row->used, visit_place, &search, 0);
     return 0;

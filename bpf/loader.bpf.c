@@ -4,7 +4,6 @@
 #include "exec.h"
 
 #define AUXV_PAIRS 24
-#define PAIRS_AT_ONCE 12
 
 VERIFIED_ONCE int judge_loaded_layer(struct work *work)
 {
@@ -81,21 +80,16 @@ VERIFIED_ONCE int judge_elf_interpreter(const struct file_facts *file, u32 agent
 VERIFIED_ONCE int runs_without_loader(void)
 {
     const bool narrow = syscall_has_narrow_pointers();
-    const char *next = (const char *)address_of(current_task()->mm->saved_auxv);
     union {
-        u64 wide[2 * PAIRS_AT_ONCE];
-        u32 narrow[2 * PAIRS_AT_ONCE];
+        u64 wide[2 * AUXV_PAIRS];
+        u32 narrow[2 * AUXV_PAIRS];
     } auxv;
 
-#pragma nounroll
-    for (u32 done = 0; done < AUXV_PAIRS; done += PAIRS_AT_ONCE) {
-        if (bpf_probe_read_kernel(&auxv, sizeof(auxv), next))
-            return true;
-        for (u32 i = 0; i < 2 * PAIRS_AT_ONCE; i += 2)
-            if ((narrow ? auxv.narrow[i] : auxv.wide[i]) == AT_BASE)
-                return (narrow ? auxv.narrow[i + 1] : auxv.wide[i + 1]) == 0;
-        next += narrow ? sizeof(auxv.narrow) : sizeof(auxv.wide);
-    }
+    if (bpf_probe_read_kernel(&auxv, sizeof(auxv), current_task()->mm->saved_auxv))
+        return true;
+    for (u32 i = 0; i < 2 * AUXV_PAIRS; i += 2)
+        if ((narrow ? auxv.narrow[i] : auxv.wide[i]) == AT_BASE)
+            return (narrow ? auxv.narrow[i + 1] : auxv.wide[i + 1]) == 0;
     return true;
 }
 
