@@ -101,6 +101,7 @@ check_release() {
         map({(.[0].rule // .[0].reason): map(.count // 1) | add}) | add')
     holds ".[0] | .secrets + .banned + (.[\"daemon-killed\"] // 0) == 2 * $(wc -l <rounds)"
     echo 1 >/sys/fs/cgroup/upgraded/cgroup.kill
+    trap - EXIT # all that it would end has ended
     agbpf unload
     rm -r /etc/agbpf
 }
