@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 /* Changing a file by ioctl, extended attribute or ACL, and the ioctls that the floor forbids. */
 #include "file.h"
+#include "sigio.h"
 
 enum ioctl_kind {
     IOCTL_HARMLESS,
@@ -8,29 +9,36 @@ enum ioctl_kind {
     IOCTL_NAMES_SUBVOLUME, /* it makes or removes a whole tree under a name that no hook is shown */
     IOCTL_TYPES,
     IOCTL_AIMS_SIGIO,
+    IOCTL_ARMS_SIGIO,
     IOCTL_LOCKS_PTY,
 };
 
-#define IOCTLS(X)                                        \
-    X(FS_IOC_SETFLAGS, IOCTL_CHANGES_FILE)               \
-    X(FS_IOC32_SETFLAGS, IOCTL_CHANGES_FILE)             \
-    X(FS_IOC_SETVERSION, IOCTL_CHANGES_FILE)             \
-    X(FS_IOC32_SETVERSION, IOCTL_CHANGES_FILE)           \
-    X(EXT4_IOC_SETVERSION, IOCTL_CHANGES_FILE)           \
-    X(FS_IOC_FSSETXATTR, IOCTL_CHANGES_FILE)             \
-    X(FS_IOC_ENABLE_VERITY, IOCTL_CHANGES_FILE)          \
-    X(FS_IOC_SET_ENCRYPTION_POLICY, IOCTL_CHANGES_FILE)  \
-    X(BTRFS_IOC_SUBVOL_CREATE, IOCTL_NAMES_SUBVOLUME)    \
-    X(BTRFS_IOC_SUBVOL_CREATE_V2, IOCTL_NAMES_SUBVOLUME) \
-    X(BTRFS_IOC_SNAP_CREATE, IOCTL_NAMES_SUBVOLUME)      \
-    X(BTRFS_IOC_SNAP_CREATE_V2, IOCTL_NAMES_SUBVOLUME)   \
-    X(BTRFS_IOC_SNAP_DESTROY, IOCTL_NAMES_SUBVOLUME)     \
-    X(BTRFS_IOC_SNAP_DESTROY_V2, IOCTL_NAMES_SUBVOLUME)  \
-    X(TIOCSTI, IOCTL_TYPES)                              \
-    X(TIOCLINUX, IOCTL_TYPES)                            \
-    X(TIOCSETD, IOCTL_TYPES)                             \
-    X(FIOSETOWN, IOCTL_AIMS_SIGIO)                       \
-    X(SIOCSPGRP, IOCTL_AIMS_SIGIO)                       \
+#define IOCTLS(X)                                           \
+    X(FS_IOC_SETFLAGS, IOCTL_CHANGES_FILE)                  \
+    X(FS_IOC32_SETFLAGS, IOCTL_CHANGES_FILE)                \
+    X(FS_IOC_SETVERSION, IOCTL_CHANGES_FILE)                \
+    X(FS_IOC32_SETVERSION, IOCTL_CHANGES_FILE)              \
+    X(EXT4_IOC_SETVERSION, IOCTL_CHANGES_FILE)              \
+    X(EXT4_IOC32_SETVERSION, IOCTL_CHANGES_FILE)            \
+    X(FAT_IOCTL_SET_ATTRIBUTES, IOCTL_CHANGES_FILE)         \
+    X(BTRFS_IOC_SUBVOL_SETFLAGS, IOCTL_CHANGES_FILE)        \
+    X(BTRFS_IOC_SET_RECEIVED_SUBVOL, IOCTL_CHANGES_FILE)    \
+    X(BTRFS_IOC_SET_RECEIVED_SUBVOL_32, IOCTL_CHANGES_FILE) \
+    X(FS_IOC_FSSETXATTR, IOCTL_CHANGES_FILE)                \
+    X(FS_IOC_ENABLE_VERITY, IOCTL_CHANGES_FILE)             \
+    X(FS_IOC_SET_ENCRYPTION_POLICY, IOCTL_CHANGES_FILE)     \
+    X(BTRFS_IOC_SUBVOL_CREATE, IOCTL_NAMES_SUBVOLUME)       \
+    X(BTRFS_IOC_SUBVOL_CREATE_V2, IOCTL_NAMES_SUBVOLUME)    \
+    X(BTRFS_IOC_SNAP_CREATE, IOCTL_NAMES_SUBVOLUME)         \
+    X(BTRFS_IOC_SNAP_CREATE_V2, IOCTL_NAMES_SUBVOLUME)      \
+    X(BTRFS_IOC_SNAP_DESTROY, IOCTL_NAMES_SUBVOLUME)        \
+    X(BTRFS_IOC_SNAP_DESTROY_V2, IOCTL_NAMES_SUBVOLUME)     \
+    X(TIOCSTI, IOCTL_TYPES)                                 \
+    X(TIOCLINUX, IOCTL_TYPES)                               \
+    X(TIOCSETD, IOCTL_TYPES)                                \
+    X(FIOSETOWN, IOCTL_AIMS_SIGIO)                          \
+    X(SIOCSPGRP, IOCTL_AIMS_SIGIO)                          \
+    X(FIOASYNC, IOCTL_ARMS_SIGIO)                           \
     X(TIOCSPTLCK, IOCTL_LOCKS_PTY)
 
 VERIFIED_ONCE int classify_ioctl(u32 command)
@@ -51,6 +59,8 @@ static __always_inline int judge_ioctl(struct file *file, u32 command)
         return forbid(FLOOR_TERMINAL, CALL_IOCTL, command);
     if (kind == IOCTL_AIMS_SIGIO)
         return forbid(FLOOR_SIGNAL, CALL_SIGIO, 0);
+    if (kind == IOCTL_ARMS_SIGIO)
+        return hook_result(judge_sigio(address_of(file), SIGIO_ARM));
     if (kind == IOCTL_NAMES_SUBVOLUME)
         return forbid(FLOOR_MOUNT, CALL_IOCTL, command);
     if (kind == IOCTL_LOCKS_PTY && file->f_inode->i_rdev == DEVICE(5, 2)) {

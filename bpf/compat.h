@@ -146,6 +146,12 @@ static __always_inline bool mount_is_internal(u64 mount)
     return (u64)PROBE((struct mount *)mount, mnt_ns) == MNT_NS_INTERNAL;
 }
 
+/* Later kernels call the mount behind mq_open() internal, and 6.1 gives it no namespace at all. */
+static __always_inline bool mount_is_in_no_namespace(u64 mount)
+{
+    return mount_is_internal(mount) || !PROBE((struct mount *)mount, mnt_ns);
+}
+
 /* Overlayfs and the like act on their layers under borrowed credentials. */
 static __always_inline bool credentials_are_borrowed(void)
 {
@@ -202,11 +208,37 @@ static __always_inline bool exec_is_only_asked_about(const struct linux_binprm *
     return bpf_core_field_exists(bprm->is_check) && BPF_CORE_READ_BITFIELD(bprm, is_check);
 }
 
+/* For an open for exec: is it the kernel's own, of an interpreter, and not that of the file which
+ * the caller named? From 6.8 the latter comes before `in_execve` is set (978ffcbf00d8). */
+static __always_inline bool opens_an_interpreter(void)
+{
+    const struct task_struct *task = (const void *)address_of(current_task());
+
+    return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) &&
+           !(bpf_core_field_exists(struct filename, uptr) && PROBE(task, nameidata, name, uptr));
+}
+
 /* On 7.3, binfmt_misc's T flag gives the interpreter the program's own arguments, with no others.
  */
 static __always_inline bool interpreter_is_transparent(const struct linux_binprm *bprm)
 {
     return bprm->interp_flags & BINPRM_FLAGS_TRANSPARENT_INTERP;
+}
+
+/* Whom the file sends SIGIO. From 6.12 that is allocated apart, and may be NULL (1934b212615d). */
+static __always_inline const struct fown_struct *file_owner(const struct file *file)
+{
+    const struct file___before_6_12 *older = (const void *)file;
+
+    if (bpf_core_field_exists(older->f_owner.pid))
+        return (const void *)((u64)file + bpf_core_field_offset(older->f_owner));
+    return PROBE(file, f_owner);
+}
+
+/* Before 6.5, splice() and sendfile() reach a socket without socket_sendmsg (dc97391e6610). */
+static __always_inline bool splice_passes_no_hook(void)
+{
+    return bpf_core_field_exists(struct proto_ops, sendpage);
 }
 
 /* Is the kernel string at ADDRESS this literal, or with PREFIX, does it start with it? */
@@ -272,6 +304,20 @@ static __always_inline bool syscall_is_ioctl(void)
     return syscall_is_compat() ? number == 54 : number == 16 || number == 514;
 }
 
+static __always_inline u32 number_of_add_key(void)
+{
+    return syscall_is_compat() ? 286 : 248;
+}
+
+static __always_inline u32 syscall_first_int(void)
+{
+    const struct pt_regs *regs = syscall_registers();
+    u64 bx = regs->bx, di = regs->di;
+
+    asm volatile("" : "+r"(bx), "+r"(di));
+    return syscall_is_compat() ? bx : di;
+}
+
 /* The argv parameter of the execve() or execveat() in progress. */
 static __always_inline u64 syscall_argv(void)
 {
@@ -334,6 +380,16 @@ static __always_inline bool syscall_is_ioctl(void)
     return syscall_number() == (syscall_is_compat() ? 54 : 29);
 }
 
+static __always_inline u32 number_of_add_key(void)
+{
+    return syscall_is_compat() ? 309 : 217;
+}
+
+static __always_inline u32 syscall_first_int(void)
+{
+    return syscall_registers()->orig_x0;
+}
+
 static __always_inline u64 syscall_argv(void)
 {
     const struct pt_regs *regs = syscall_registers();
@@ -355,6 +411,20 @@ static __always_inline u64 syscall_envp(void)
 }
 
 #endif
+
+/* These have consecutive numbers on every architecture. */
+enum key_syscall {
+    SYSCALL_ADD_KEY,
+    SYSCALL_REQUEST_KEY,
+    SYSCALL_KEYCTL,
+    KEY_SYSCALLS
+};
+
+/* KEY_SYSCALLS or more for any other. */
+static __always_inline u32 key_syscall(void)
+{
+    return syscall_number() - number_of_add_key();
+}
 
 /* From 6.13 the top bit of the nanoseconds notes that they have been looked at. */
 static __always_inline u64 inode_changed_ns(const struct inode *inode)

@@ -40,6 +40,19 @@ VERIFIED_ONCE int match_caller(struct work *work)
     return 0;
 }
 
+/* Where the caller is not known, each condition on it goes against the agent. */
+VERIFIED_ONCE int assume_worst_caller(struct work *work, const struct table_header *table)
+{
+    for (u32 i = 0; work && table && i < RULE_WORDS; i++) {
+        const u64 allows = table->rules[KIND_NET].action[VERDICT_ALLOW][i];
+        u64 *words = &work->matches[MATCH_CALLER].words[KIND_NET * CALLER_SETS * RULE_WORDS + i];
+
+        words[WHEN_PROGRAM * RULE_WORDS] = words[WHEN_USER * RULE_WORDS] = ~allows;
+        words[UNLESS_PROGRAM * RULE_WORDS] = words[UNLESS_USER * RULE_WORDS] = allows;
+    }
+    return 0;
+}
+
 /* Fixes the generation that this layer's ruling will use. Returns the next layer. */
 VERIFIED_ONCE int enter_layer(struct work *work, u32 index, u32 kind)
 {
@@ -58,7 +71,9 @@ VERIFIED_ONCE int enter_layer(struct work *work, u32 index, u32 kind)
     /* Whether a file may run is asked of the file rules too. */
     const u32 kinds = 1U << kind % KIND_COUNT | (kind == KIND_EXEC) << KIND_FILE;
 
-    if (table->caller_kinds & kinds) {
+    if ((table->caller_kinds & kinds) && work->call.callerless) {
+        assume_worst_caller(work, table);
+    } else if (table->caller_kinds & kinds) {
         if (table->flags & TABLE_DIGESTS)
             work->call.caller_digest_known = recall_running_digest(work->caller_digest);
         if (!walk_caller(work))

@@ -70,13 +70,27 @@ static __always_inline bool recall_digest(struct inode *inode, u8 ret[static 32]
     return bpf_probe_read_kernel(ret, sizeof(digest->sha256), digest->sha256) == 0;
 }
 
-/* For sleepable hooks, with a file that is being executed. */
+/* An exec shuts out those who opened a file for writing, but a memfd is written without that. */
+static __always_inline bool is_unsealed_memory(const struct file *file)
+{
+    const struct inode *inode = file->f_inode;
+    const struct shmem_inode_info *memory =
+        (const void *)(address_of(inode) -
+                       bpf_core_field_offset(struct shmem_inode_info, vfs_inode));
+
+    return mount_is_internal(mount_of(file->f_path.mnt)) &&
+           (inode->i_sb->s_magic != TMPFS_MAGIC ||
+            (PROBE(memory, seals) & F_SEALS_CONTENTS) != F_SEALS_CONTENTS);
+}
+
+/* For sleepable hooks, with a file that is being executed. Fails if the kernel has not shut writers
+ * out, since what runs need then not be what was hashed. */
 static __always_inline bool compute_digest(struct file *file, u8 ret[static 32])
 {
     struct inode *inode = file->f_inode;
     const struct control *state = the_control();
 
-    if (!state)
+    if (!state || inode->i_writecount.counter >= 0)
         return false;
     if (recall_digest(inode, ret))
         return true;
@@ -85,9 +99,7 @@ static __always_inline bool compute_digest(struct file *file, u8 ret[static 32])
     memory_barrier();
     if (bpf_ima_file_hash(file, ret, 32) != HASH_ALGO_SHA256)
         return false;
-    /* A memfd can be written without ever being opened. */
-    if (!filesystem_is_local(inode->i_sb->s_magic) || inode->i_writecount.counter >= 0 ||
-        mount_is_internal(mount_of(file->f_path.mnt)))
+    if (!filesystem_is_local(inode->i_sb->s_magic))
         return true;
 
     struct file_digest *digest =

@@ -137,20 +137,38 @@ VERIFIED_ONCE int is_endangered(const struct socket_state *state)
     return false;
 }
 
-static __always_inline int keep_back(struct socket_state *state, const struct packet *packet)
+static __always_inline int keep_back(struct socket_state *state, const struct packet *packet,
+                                     u32 floor)
 {
     if (!(__sync_fetch_and_or(&state->flags, SOCKET_KEPT_BACK) & SOCKET_KEPT_BACK))
-        report_packet(state->agent, FLOOR_MARKED, CALL_DATA, bpf_ntohs(packet->peer.port));
+        report_packet(state->agent, floor, CALL_DATA, bpf_ntohs(packet->peer.port));
     return DROP;
 }
 
-VERIFIED_ONCE int pass_if_empty(struct __sk_buff *skb, struct socket_state *state)
+VERIFIED_ONCE int pass_if_empty(struct __sk_buff *skb, struct socket_state *state, u32 floor)
 {
     struct packet packet = {.peer.protocol = IPPROTO_TCP};
 
     return !state || (read_packet(skb, &packet, true) && packet.payload == skb->len)
                ? PASS
-               : keep_back(state, &packet);
+               : keep_back(state, &packet, floor);
+}
+
+static __always_inline int drop_stray(const struct socket_state *state, const struct endpoint *peer)
+{
+    report_packet(state->agent, FLOOR_ROUTING, CALL_DATA, bpf_ntohs(peer->port));
+    return DROP;
+}
+
+/* By the socket and not the packet, which NAT may have redirected. */
+VERIFIED_ONCE int pass_to_judged_peer(u64 sock, const struct socket_state *state)
+{
+    if (!state)
+        return DROP;
+    struct peer_key key = {.socket = state->serial};
+
+    socket_endpoint(sock, true, &key.peer);
+    return bpf_map_lookup_elem(&peers, &key) ? PASS : drop_stray(state, &key.peer);
 }
 
 /* For a packet that has no rule because OWNER listens for it; see listener.bpf.c. The kernel's own
@@ -173,7 +191,8 @@ VERIFIED_ONCE int pass_to_owner(struct __sk_buff *skb, const struct socket_state
 }
 
 /* A UDP connect is never refused, and splice() on 6.1 then sends with no hook. So a socket that
- * was ever connected to a peer that is not allowed sends only where a hook has let it. */
+ * was ever connected to a peer that is not allowed sends only where a hook has let it. So does one
+ * that has used the zero address. */
 VERIFIED_ONCE int pass_datagram(struct __sk_buff *skb, struct socket_state *state)
 {
     struct packet packet = {.peer.protocol = IPPROTO_UDP};
@@ -196,14 +215,14 @@ VERIFIED_ONCE int pass_datagram(struct __sk_buff *skb, struct socket_state *stat
         return pass_to_owner(skb, state, IPPROTO_UDP, *stamp - PEER_OWN);
     if (stamp && *stamp > PEER_ACCEPTED && is_endangered(state) &&
         *stamp != agent_stamp(state->agent))
-        return keep_back(state, &packet);
+        return keep_back(state, &packet, FLOOR_MARKED);
 
     const bool resolver = (state->flags & SOCKET_DNS) && (!(state->flags & SOCKET_MIXED) ||
                                                           is_resolver(&packet.peer, state->agent));
     if (!resolver && stamp)
         return PASS;
     if (!resolver && suspect)
-        return DROP;
+        return drop_stray(state, &packet.peer);
     return guarded ? pass_query(skb, state, &packet) : PASS;
 }
 
@@ -267,18 +286,83 @@ VERIFIED_ONCE int pass_segment(struct __sk_buff *skb, const struct socket_state 
     return flow->cut ? DROP : PASS;
 }
 
+/* Where splice() passes no hook, nothing else would notice that a new policy has revoked the peer.
+ * What was written in the ordinary way has been judged, and is left alone. */
+static __always_inline int pass_spliced_segment(struct __sk_buff *skb, struct bpf_sock *sock,
+                                                struct socket_state *state)
+{
+    if (!(state->flags & SOCKET_OUTBOUND) || state->stamp == agent_stamp(state->agent) ||
+        !socket_is_governed(state) || !bytes_can_change(skb) ||
+        peer_is_allowed(address_of(sock), state->agent, bpf_sk_storage_get(&flows, sock, NULL, 0)))
+        return PASS;
+    return pass_if_empty(skb, state, FLOOR_REVOKED);
+}
+
+VERIFIED_ONCE int peer_was_judged(const struct socket_state *state, const struct endpoint *peer)
+{
+    if (!state || !peer)
+        return false;
+    const struct peer_key key = {.socket = state->serial, .peer = *peer};
+    const u64 *stamp = bpf_map_lookup_elem(&peers, &key);
+
+    return (stamp && (*stamp < PEER_OWN + MAX_AGENTS || *stamp == agent_stamp(state->agent))) ||
+           ((state->flags & SOCKET_DNS) &&
+            (!(state->flags & SOCKET_MIXED) || is_resolver(peer, state->agent)));
+}
+
+/* Likewise. Nothing shows that a datagram was spliced, but then it is for the connected peer. */
+VERIFIED_ONCE int pass_connected_datagram(struct __sk_buff *skb, u64 sock,
+                                          struct socket_state *state)
+{
+    struct packet packet = {.peer.protocol = IPPROTO_UDP};
+
+    if (!state || !socket_is_governed(state) ||
+        (read_packet(skb, &packet, true) && peer_was_judged(state, &packet.peer)) ||
+        peer_was_given(sock, state))
+        return PASS;
+    socket_endpoint(sock, true, &packet.peer);
+    return peer_was_judged(state, &packet.peer) || peer_is_allowed(sock, state->agent, NULL)
+               ? PASS
+               : keep_back(state, &packet, FLOOR_REVOKED);
+}
+
+static __always_inline int pass_udp(struct __sk_buff *skb, struct bpf_sock *sock,
+                                    struct socket_state *state)
+{
+    if (!pass_datagram(skb, state))
+        return DROP;
+    return splice_passes_no_hook() && sock->dst_port
+               ? pass_connected_datagram(skb, address_of(sock), state)
+               : PASS;
+}
+
+/* The first packet of a connection. */
+static __always_inline int pass_opening(struct __sk_buff *skb, struct bpf_sock *sock,
+                                        const struct socket_state *state)
+{
+    if (!socket_is_governed(state))
+        return PASS;
+    if ((state->flags & SOCKET_SUSPECT) && !pass_to_judged_peer(address_of(sock), state))
+        return DROP;
+    return !(state->flags & SOCKET_OWN_PEER) ||
+           pass_to_owner(skb, state, IPPROTO_TCP, state->peer_agent);
+}
+
 static __always_inline int pass_tcp(struct __sk_buff *skb, struct bpf_sock *sock,
                                     struct socket_state *state)
 {
     if (sock->src_port == DNS_PORT && skb->ifindex == LOOPBACK_IFINDEX)
         note_dns_served(socket_agent(address_of(sock)));
-    if (state && state->fragile && is_endangered(state) &&
-        state->stamp != agent_stamp(state->agent) && !pass_if_empty(skb, state))
+    if (!state)
+        return PASS;
+    if (state->fragile && is_endangered(state) && state->stamp != agent_stamp(state->agent) &&
+        !pass_if_empty(skb, state, FLOOR_MARKED))
         return DROP;
-    if (state && (state->flags & SOCKET_OWN_PEER) && sock->state == TCP_SYN_SENT &&
-        socket_is_governed(state) && !pass_to_owner(skb, state, IPPROTO_TCP, state->peer_agent))
+    if (splice_passes_no_hook() && !pass_spliced_segment(skb, sock, state))
         return DROP;
-    if (!state || !(state->flags & SOCKET_WATCHED))
+    if (sock->state == TCP_SYN_SENT && !pass_opening(skb, sock, state))
+        return DROP;
+    if (!(state->flags & SOCKET_WATCHED))
         return PASS;
 
     struct flow *flow = bpf_sk_storage_get(&flows, sock, NULL, 0);
@@ -298,6 +382,6 @@ int on_egress(struct __sk_buff *skb)
     struct socket_state *state = bpf_sk_storage_get(&sockets, sock, NULL, 0);
     if (sock->protocol == IPPROTO_TCP)
         return at_most((u32)pass_tcp(skb, sock, state), PASS);
-    return state && sock->protocol == IPPROTO_UDP ? at_most((u32)pass_datagram(skb, state), PASS)
+    return state && sock->protocol == IPPROTO_UDP ? at_most((u32)pass_udp(skb, sock, state), PASS)
                                                   : PASS;
 }

@@ -2,14 +2,18 @@
 /* The verdict on one place to connect to or listen at. */
 #include "endpoint.h"
 
+#include "flow.h"
 #include "history.h"
 #include "listener.h"
 
-/* The zero address leads to loopback, or to the address that the socket is bound to. */
+/* The zero address leads to loopback, or to the address or the device that the socket is bound to.
+ * A control message or a race can still move it, so the packet program checks where it went. */
 static __always_inline bool resolve_zero_address(u64 sock, struct endpoint *at)
 {
     struct endpoint bound = {};
 
+    if (PROBE((struct sock *)sock, __sk_common.skc_bound_dev_if) > LOOPBACK_IFINDEX)
+        return false;
     socket_endpoint(sock, false, &bound);
     if (!is_unspecified(&bound)) {
         __builtin_memcpy(at->address, bound.address, sizeof(at->address));
@@ -51,23 +55,45 @@ VERIFIED_ONCE int judge_net_layer(struct work *work)
     return ruling | RULING_OP(listens ? OP_LISTEN : OP_CONNECT);
 }
 
-VERIFIED_ONCE int judge_destination(struct work *work)
+static __always_inline void ask_to_connect(struct work *work)
 {
-    if (!work)
-        return -EPERM;
-    struct endpoint *at = &work->to.at;
+    const struct endpoint *at = &work->to.at;
 
-    if (is_unspecified(at) && !resolve_zero_address(work->to.sock, at))
-        return work->call.flags & CALL_ONLY_ALLOW
-                   ? -EACCES
-                   : refuse(work->call.agent, FLOOR_ROUTING, CALL_ADDRESS, 0);
     work->call.questions = OP_CONNECT;
     if (is_loopback(at) || is_link_local(at)) {
         work->call.questions = ASK_CONNECT_LOCAL;
         work->call.peer = is_loopback(at) ? listener_agent(work->to.sock, at) : 0;
         work->to.source = NAMES_NONE;
     }
+}
+
+VERIFIED_ONCE int judge_destination(struct work *work)
+{
+    if (!work)
+        return -EPERM;
+    if (is_unspecified(&work->to.at) && !resolve_zero_address(work->to.sock, &work->to.at))
+        return work->call.flags & CALL_ONLY_ALLOW
+                   ? -EACCES
+                   : refuse(work->call.agent, FLOOR_ROUTING, CALL_ADDRESS, 0);
+    ask_to_connect(work);
     return decide_by_name(work, judge_net_layer) ?: !work->call.binding.generation;
+}
+
+VERIFIED_ONCE int peer_is_allowed(u64 sock, u32 agent, const struct flow *flow)
+{
+    auto_work struct work *work = work_claim(agent);
+
+    if (!work)
+        return false;
+    work->to.sock = sock;
+    work->to.source = NAMES_KNOWN;
+    socket_endpoint(sock, true, &work->to.at);
+    recall_server_name(work, flow);
+    work->call.flags = CALL_ONLY_ALLOW | CALL_UNCOUNTED;
+    work->call.callerless = true;
+    ask_to_connect(work);
+    weigh_by_name(work, judge_net_layer);
+    return RULING_VERDICT(work->call.binding.ruling) == VERDICT_ALLOW;
 }
 
 VERIFIED_ONCE int judge_listening(const struct endpoint *given, u32 agent, u32 flags)

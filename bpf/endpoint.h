@@ -50,8 +50,8 @@ static __always_inline void feed_service(struct work *work, u8 reach, u8 protoco
     match_feed(work, INPUT_KEY, 4);
 }
 
-/* decide(), under the best of the destination's names. */
-static __always_inline int decide_by_name(struct work *work, int (*judge)(struct work *))
+/* judge_layers(), under the best of the destination's names. */
+static __always_inline void weigh_by_name(struct work *work, int (*judge)(struct work *))
 {
     write_key(work);
     begin_candidates(work);
@@ -59,6 +59,11 @@ static __always_inline int decide_by_name(struct work *work, int (*judge)(struct
         judge_layers(work, KIND_NET, judge);
         rank_candidate(work);
     }
+}
+
+static __always_inline int decide_by_name(struct work *work, int (*judge)(struct work *))
+{
+    weigh_by_name(work, judge);
     describe_choice(work);
     return conclude(work);
 }

@@ -128,6 +128,11 @@ VERIFIED_ONCE int refuse(u32 agent, u32 floor, u32 call, u64 detail)
     return send_refusal(agent, floor, call, detail, 0);
 }
 
+VERIFIED_ONCE int report_unjudged(u32 agent, u32 flags)
+{
+    return send_refusal(agent, FLOOR_FAULT, CALL_NONE, 0, flags);
+}
+
 /* What is counted here and not sent, the daemon collects. */
 VERIFIED_ONCE int refuse_probe(u32 index, u32 floor, u32 call, u32 detail, u32 slot)
 {

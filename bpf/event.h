@@ -7,7 +7,9 @@
 
 /* Probe slots; capabilities take those below. */
 enum {
-    PROBE_SIGNAL = PROBE_SLOTS - 4,
+    PROBE_KEY = PROBE_SLOTS - 6,
+    PROBE_IPC,
+    PROBE_SIGNAL,
     PROBE_INSPECT,
     PROBE_AUDIT_SOCKET,
     PROBE_IO_URING
@@ -17,6 +19,8 @@ enum {
 int refuse(u32 agent, u32 floor, u32 call, u64 detail);
 int refuse_probe(u32 agent, u32 floor, u32 call, u32 detail, u32 slot);
 
+/* For a call that can no longer fail. FLAGS say what became of it. */
+int report_unjudged(u32 agent, u32 flags);
 /* For a packet program, where the current task may be anyone. */
 int report_packet(u32 agent, u32 floor, u32 call, u64 detail);
 /* Returns non-zero if the ring was full. */

@@ -3,10 +3,8 @@
 #pragma once
 
 #include "decide.h"
+#include "execs.h"
 #include "special.h"
-
-/* Execs in progress, by task. An entry is removed at the commit, or when the task exits. */
-MAP(execs, HASH, 1024, u64, struct exec_state, 0);
 
 /* What the progress bits say before any argument has been read. */
 #define PROGRAM_NAMED 1U   /* some pattern names this program */
@@ -33,5 +31,15 @@ static __always_inline u32 unless_nameless(const struct work *work, u32 program,
 }
 
 int agent_wants_digests(u32 agent);
+
+/* Hashes the program if any layer needs that, and returns false if it could not. Memory that can
+ * still change is left with no digest, so no rule allows it. */
+static __always_inline bool take_digest(struct work *work, struct file *file)
+{
+    if (!agent_wants_digests(work->call.agent) || is_unsealed_memory(file))
+        return true;
+    return work->call.digest_known = compute_digest(file, work->digest);
+}
+
 int judge_elf_interpreter(const struct file_facts *file, u32 agent);
 int judge_tracing(u64 exe_file, u32 agent, u32 pid);

@@ -4,6 +4,7 @@
 
 #include "cache.h"
 #include "exec.h"
+#include "queue.h"
 #include "seal.h"
 
 VERIFIED_ONCE int judge_file_layer(struct work *work)
@@ -51,6 +52,8 @@ VERIFIED_ONCE int judge_file(const struct file_facts *file, u32 agent, u32 quest
 
     if (refusal == SPECIAL_FREE && !(flags & FILE_NAME_ONLY))
         return 0;
+    if (refusal == SPECIAL_INSPECTS)
+        return refuse_probe(agent, FLOOR_PTRACE, CALL_INSPECT, 0, PROBE_INSPECT);
     if (flags & FILE_NEW_DEVICE)
         refusal = FLOOR_RULING(FLOOR_DEVICE);
 
@@ -96,6 +99,9 @@ static __always_inline int judge_open(struct file *file, u32 agent)
             watch_layer(file->f_inode);
         return 0;
     }
+    if (mode == S_IFREG && file->f_inode->i_sb->s_magic == MQUEUE_MAGIC &&
+        !may_open_queue(file, agent))
+        return refuse(agent, FLOOR_IPC, CALL_QUEUE, 0);
 
     const struct file_facts facts = gather_file(file->f_path.mnt, file->f_path.dentry);
     u32 questions = open_questions(file, mode);

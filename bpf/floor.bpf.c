@@ -13,7 +13,7 @@
      BIT(CAP_MAC_OVERRIDE) | BIT(CAP_MAC_ADMIN) | BIT(CAP_SYSLOG) | BIT(CAP_AUDIT_READ) |       \
      BIT(CAP_PERFMON) | BIT(CAP_BPF) | BIT(CAP_CHECKPOINT_RESTORE))
 
-_Static_assert(__builtin_popcountll(WITHHELD_CAPABILITIES) <= PROBE_SIGNAL, "a probe slot each");
+_Static_assert(__builtin_popcountll(WITHHELD_CAPABILITIES) <= PROBE_KEY, "a probe slot each");
 
 static __always_inline u32 capability_floor(int capability)
 {
@@ -34,8 +34,10 @@ int HOOK(on_capable, const struct cred *cred, void *unused, int cap, u32 opts)
     if (cap == CAP_SYS_CHROOT)
         note_root_change();
 
-    /* Borrowed credentials are the kernel's own, such as an overlay's for its attributes. */
-    const u32 agent = cred == current_task()->real_cred ? current_agent() : 0;
+    /* Borrowed credentials are the kernel's own, such as an overlay's for its attributes. Others
+     * that are not the task's are those with which a file was opened, perhaps before a fork. */
+    const u32 agent =
+        credentials_are_borrowed() && cred != current_task()->real_cred ? 0 : current_agent();
     if (!agent)
         return 0;
     if (opts & CAP_OPT_NOAUDIT)

@@ -101,6 +101,9 @@ int start_stream(struct stream *stream, u64 from, u32 kind);
 /* Returns 0 or the negative errno for the hook. FLOW is NULL for a datagram. */
 int judge_written(u64 sock, u64 message, struct socket_state *state, struct flow *flow,
                   const struct endpoint *to);
+/* For a packet program: would the policy allow SOCK's peer, whoever was sending? It records and
+ * changes nothing. FLOW may be NULL. */
+int peer_is_allowed(u64 sock, u32 agent, const struct flow *flow);
 /* Between a flow's name and the one that is judged. FLOW may be NULL. */
 int recall_server_name(struct work *work, const struct flow *flow);
 int keep_server_name(struct work *work, struct flow *flow, u32 believed);

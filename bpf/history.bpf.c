@@ -20,11 +20,14 @@ static __always_inline const struct budget *budget_at(const struct table_header 
     return &table->budgets[at_most(number, MAX_BUDGETS - 1)];
 }
 
+/* Returns -1 if the agent whose marks it shares is gone. */
 VERIFIED_ONCE int has_mark(u32 index, u64 id)
 {
     const struct agent *agent = marks_of(index);
 
-    for (u32 i = 0; agent && i < MAX_AGENT_MARKS && agent->marks[i]; i++)
+    if (!agent)
+        return -1;
+    for (u32 i = 0; i < MAX_AGENT_MARKS && agent->marks[i]; i++)
         if (agent->marks[i] == id)
             return true;
     return false;
@@ -59,8 +62,11 @@ VERIFIED_ONCE int look_at_mark(struct work *work, const struct table_header *tab
     if (!work || !table)
         return 1;
     const struct mark *mark = mark_at(table, number);
+    const int found = has_mark(present_effects(work)->agent, mark->id);
 
-    if (!has_mark(present_effects(work)->agent, mark->id))
+    if (found < 0)
+        work->scan.failed = true;
+    if (found <= 0)
         return 0;
     present_effects(work)->had_marks |= 1U << number % MAX_MARKS;
     for (u32 kind = 0; kind < KIND_COUNT; kind++)
@@ -101,11 +107,16 @@ static __always_inline u64 bit_of(u32 rule)
     return 1ULL << rule % 64 & (rule ? ~0ULL : 0);
 }
 
+static __always_inline bool is_counted(const struct work *work, u32 layer, u32 number)
+{
+    return work->call.counted[layer % MAX_LAYERS].budgets >> number % 32 & 1;
+}
+
 VERIFIED_ONCE int look_at_budget(struct work *work, const struct table_header *table, u32 number,
                                  u32 kinds)
 {
     if (!work || !table || (work->call.flags & CALL_UNCOUNTED) ||
-        work->call.counted_already >> number % 32 & 1)
+        is_counted(work, work->call.layers - 1U, number))
         return 0;
     const struct budget *budget = budget_at(table, number);
     const u32 its_kinds = !!budget->rules[0] | !!budget->rules[1] << 1 | !!budget->rules[2] << 2;
@@ -132,6 +143,11 @@ VERIFIED_ONCE int settle_conditions(struct work *work, const struct table_header
     effects->agent = agent;
     effects->generation = work->call.generation;
     effects->spent = effects->had_marks = effects->any = 0;
+
+    /* Another policy numbers its budgets otherwise. */
+    struct tally *counted = &work->call.counted[(work->call.layers - 1U) % MAX_LAYERS];
+    counted->budgets &= -is_zero(counted->generation ^ effects->generation);
+    counted->generation = effects->generation;
     if (table->mark_count)
         __builtin_memset(work->history, 0, sizeof(work->history));
     for (u32 number = 0; number < MAX_MARKS && number < table->mark_count; number++)
@@ -204,7 +220,7 @@ VERIFIED_ONCE int apply_budget(struct work *work, const struct table_header *tab
 {
     u64 counts = 0;
 
-    if (!work || !table || work->call.counted_already >> number % 32 & 1)
+    if (!work || !table || is_counted(work, layer, number))
         return result;
     const struct effects *effects = &work->effects[layer % MAX_LAYERS];
     const struct budget *budget = budget_at(table, number);
@@ -218,12 +234,14 @@ VERIFIED_ONCE int apply_budget(struct work *work, const struct table_header *tab
         budget_stop(effects->agent, budget, result == -ERESTARTNOINTR ? table->approval_ns : 0);
     if (!counts || result < 0)
         return result;
-    work->call.counted |= 1U << number % 32;
 
     const int spend = budget_spend(effects->agent, budget, beyond || (table->flags & TABLE_AUDIT));
     if (spend == SPEND_TOO_LATE && !(work->call.flags & CALL_NO_RESTART))
         return -EBUSY;
-    return spend == SPEND_DONE ? result : fault(work);
+    if (spend != SPEND_DONE)
+        return fault(work);
+    work->call.counted[layer % MAX_LAYERS].budgets |= 1U << number % 32;
+    return result;
 }
 
 VERIFIED_ONCE int sets_mark(struct work *work, const struct table_header *table, u32 layer,

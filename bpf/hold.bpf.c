@@ -93,7 +93,12 @@ VERIFIED_ONCE int lasting_answer(u64 digest, u32 agent)
         return request->answer;
 
     const struct agent *slot = agent_at(agent);
-    key.started_ns = slot ? bpf_get_current_ancestor_cgroup_id((int)slot->level) : 0;
+    /* The helper for this is not open to packet programs on 6.1. */
+    key.started_ns =
+        slot
+            ? PROBE(cgroup_ancestor((const void *)address_of(task->cgroups->dfl_cgrp), slot->level),
+                    id)
+            : 0;
     key.tid = 0;
     request = bpf_map_lookup_elem(&requests, &key);
     return request && now < request->expires_ns ? request->answer : ANSWER_PENDING;

@@ -14,7 +14,8 @@ int digest_call(struct work *work);
 int lasting_answer(u64 digest, u32 agent);
 /* Returns whether the hook may now return -ERESTARTNOINTR. */
 int prepare_restart(void);
-/* For a call that can no longer fail. The kernel spares the host's PID 1. */
+/* For a call that can no longer fail. Returns false if the kernel spares it, as the host's PID 1.
+ */
 int kill_process(void);
 
 static __always_inline bool daemon_is_alive(u64 now)

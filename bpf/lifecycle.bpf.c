@@ -34,10 +34,9 @@ int HOOK(on_exec, struct task_struct *task)
 SEC("tp_btf/sched_process_exit")
 int HOOK(on_exit, struct task_struct *task)
 {
-    const u64 key = address_of(task);
     struct control *state = the_control();
 
-    bpf_map_delete_elem(&execs, &key);
+    forget_exec(address_of(task));
     if (task->signal->live.counter != 0)
         return 0;
     /* Spares callers the wait for the heartbeat to go stale. */

@@ -69,7 +69,8 @@ VERIFIED_ONCE int judge_elf_interpreter(const struct file_facts *file, u32 agent
     const u64 task = address_of(current_task());
     struct exec_state *exec = bpf_map_lookup_elem(&execs, &task);
 
-    if (!file || !exec || !exec->wants_interpreter)
+    /* An exec that failed after it was judged has left its state behind. */
+    if (!file || !exec || !exec->wants_interpreter || !opens_an_interpreter())
         return 0;
     exec->wants_interpreter = false;
     return judge_loaded(file->mount, file->dentry, agent, true);
@@ -134,8 +135,7 @@ int HOOK(on_exec_question, struct linux_binprm *bprm)
 
     struct file *file = bprm->file;
     int lost = name_blindly(work, mount_of(file->f_path.mnt), address_of(file->f_path.dentry), 0);
-    if (!lost && agent_wants_digests(agent) &&
-        !(work->call.digest_known = compute_digest(file, work->digest)))
+    if (!lost && !take_digest(work, file))
         lost = FLOOR_RULING(FLOOR_FAULT);
     if (lost)
         return hook_result(refuse_call(work, lost, OP_EXEC));

@@ -73,6 +73,20 @@ VERIFIED_ONCE int agent_encloses(u32 outer, u32 inner)
     return 0;
 }
 
+/* A runtime that is still setting up counts as an outsider, and so does a process that is gone. */
+VERIFIED_ONCE int process_is_own(u32 agent, u64 pid)
+{
+    const u64 link = (u64)PROBE((const struct pid *)pid, tasks[0].first);
+    const struct task_struct *task =
+        (const void *)(link - bpf_core_field_offset(struct task_struct, pid_links));
+    const struct cgroup *cgroup = link ? PROBE(task, cgroups, dfl_cgrp) : NULL;
+    const u32 owner = cgroup_agent_at(cgroup);
+
+    return agent_encloses(agent, owner) &&
+           !(agent_admits_runtimes(owner) &&
+             task_is_setting_up((u64)task, (u64)PROBE(task, mm, exe_file), PROBE(cgroup, kn, id)));
+}
+
 /* A number that changes whenever the policy or the marks of any layer do. */
 VERIFIED_ONCE u64 agent_stamp(u32 index)
 {

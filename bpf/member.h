@@ -6,6 +6,8 @@
 
 int find_member(u64 cgroup, u64 id);
 int agent_encloses(u32 outer, u32 inner);
+/* PID is the address of a struct pid, or 0. */
+int process_is_own(u32 agent, u64 pid);
 u64 agent_stamp(u32 agent);
 int task_is_setting_up(u64 task, u64 exe_file, u64 cgroup_id);
 
@@ -48,12 +50,14 @@ static __always_inline u32 task_cgroup_agent(const struct task_struct *task)
     return cgroup_agent(address_of(cgroup), cgroup->kn->id);
 }
 
-/* Where the agent's marks are kept. */
+/* Where the agent's marks are kept, or NULL if that entry has been given up. */
 static __always_inline struct agent *marks_of(u32 index)
 {
     struct agent *agent = agent_at(index);
 
-    return agent && agent->mark_holder ? agent_at(agent->mark_holder) : agent;
+    if (agent && agent->mark_holder)
+        agent = agent_at(agent->mark_holder);
+    return agent && agent->generation ? agent : NULL;
 }
 
 static __always_inline bool agent_admits_runtimes(u32 index)

@@ -14,7 +14,17 @@ static __always_inline u16 address_family(const void *address)
     return family;
 }
 
-#define STAMP_STALE 1
+/* From now on the socket connects only to peers that have been judged, as this one has. */
+VERIFIED_ONCE int confine_to_peer(struct work *work, struct socket_state *state)
+{
+    if (!work || !state)
+        return 1;
+    const struct peer_key key = {.socket = state->serial, .peer = work->to.at};
+    const u64 accepted = PEER_ACCEPTED;
+
+    socket_set(state, SOCKET_SUSPECT);
+    return (int)bpf_map_update_elem(&peers, &key, &accepted, BPF_ANY);
+}
 
 /* A connect() on a socket that has had one may fail and leave the earlier peer, so only the first
  * vouches for the peer. After any other, the next send judges the real one. */
@@ -43,6 +53,8 @@ static __always_inline int judge_stream(struct sock *sock, struct socket_state *
     }
     if (work->to.watched && !flow && !(flow = flow_of(sock)))
         return refuse_unjudged(agent);
+    if (is_unspecified(to) || (state->flags & SOCKET_SUSPECT))
+        confine_to_peer(work, state);
 
     const bool first = __sync_val_compare_and_swap(&state->stamp, 0, stamp) == 0;
     if (!first)
@@ -88,6 +100,8 @@ VERIFIED_ONCE int judge_datagram(u64 sock, struct socket_state *state, struct en
         socket_set(state, SOCKET_SUSPECT);
         note_sender(sock);
     }
+    if (is_unspecified(to))
+        socket_set(state, SOCKET_SUSPECT);
     __sync_fetch_and_or(&state->fragile, work->to.fragile);
     key.peer = work->to.at;
     bpf_map_update_elem(&peers, &key, &stamp, BPF_ANY);
@@ -168,8 +182,9 @@ int HOOK(on_connect, struct socket *sock, void *address, int addrlen)
     return hook_result(judge_connect(sk, address, addrlen, &to, agent));
 }
 
-/* An IPv6 routing header would send the packet somewhere else first. */
-VERIFIED_ONCE int control_messages_route(u64 address, u64 size)
+/* A source route would send the packet somewhere else first. Returns the option that may give one,
+ * 0 if none does, or -1 if that cannot be told. */
+VERIFIED_ONCE int find_routing_option(u64 address, u64 size)
 {
     struct {
         u64 size;
@@ -179,15 +194,16 @@ VERIFIED_ONCE int control_messages_route(u64 address, u64 size)
 
     for (u32 i = 0; i < MAX_CONTROL_MESSAGES; i++) {
         if (offset + sizeof(message) > size)
-            return false;
+            return 0;
         if (bpf_probe_read_kernel(&message, sizeof(message), (const void *)(address + offset)))
-            return true;
-        if (message.level == IPPROTO_IPV6 &&
-            (message.type == IPV6_RTHDR || message.type == IPV6_2292RTHDR))
-            return true;
+            break;
+        if ((message.level == IPPROTO_IP && message.type == IP_RETOPTS) ||
+            (message.level == IPPROTO_IPV6 &&
+             (message.type == IPV6_RTHDR || message.type == IPV6_2292RTHDR)))
+            return message.type;
         offset += (message.size + 7) & ~7ULL;
     }
-    return true;
+    return -1;
 }
 
 /* Has a new policy or a mark revoked the connection? */
@@ -239,9 +255,7 @@ static __always_inline int find_recipient(struct sock *sock, const struct msghdr
     if (name)
         return read_address(address_of(name), message->msg_namelen, to);
     socket_endpoint(address_of(sock), true, to);
-    /* Not connected; or connected by the outsider who gave it. */
-    return (!to->port && is_unspecified(to)) ||
-           (!(state->flags & (SOCKET_SUSPECT | SOCKET_DNS)) && !socket_agent(address_of(sock)));
+    return (!to->port && is_unspecified(to)) || peer_was_given(address_of(sock), state);
 }
 
 static __always_inline int judge_datagram_send(struct sock *sock, const struct msghdr *message,
@@ -249,9 +263,14 @@ static __always_inline int judge_datagram_send(struct sock *sock, const struct m
 {
     if (BPF_CORE_READ_BITFIELD(sock, sk_kern_sock))
         return 0;
-    if (message->msg_controllen &&
-        control_messages_route(address_of(message->msg_control), message->msg_controllen))
-        return refuse(agent, FLOOR_ROUTING, CALL_SOCKET_OPTION, IPV6_RTHDR);
+
+    const int option =
+        message->msg_controllen
+            ? find_routing_option(address_of(message->msg_control), message->msg_controllen)
+            : 0;
+    if (option)
+        return option < 0 ? refuse_unjudged(agent)
+                          : refuse(agent, FLOOR_ROUTING, CALL_SOCKET_OPTION, option);
 
     struct socket_state *state = socket_state_of(sock);
     if (!state)

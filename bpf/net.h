@@ -5,7 +5,8 @@
 #include "address.h"
 #include "decide.h"
 
-/* The peers that a UDP socket may send to. Losing an entry means judging again. */
+/* The peers that a UDP socket, or a suspect TCP one, may send to. Losing an entry means judging
+ * again. */
 struct peer_key {
     u64 socket; /* its serial */
     struct endpoint peer;
@@ -15,6 +16,8 @@ struct peer_key {
 #define PEER_OWN 2ULL      /* likewise, plus an agent: it passed because that one listens there */
 
 MAP(peers, LRU_HASH, 8192, struct peer_key, u64, 0);
+
+#define STAMP_STALE 1 /* in place of a connection's: its next send is judged */
 
 #define NEEDED_NO_RULE 1 /* the agent's own listener is at the other end, or this is one */
 
@@ -73,4 +76,10 @@ static __always_inline bool socket_kind_is_allowed(u32 family, u32 type, u32 pro
 {
     return family == AF_UNIX || (family == AF_NETLINK && protocol == NETLINK_ROUTE) ||
            is_tcp_or_udp(family, type, protocol);
+}
+
+/* For UDP: was it connected by an outsider, who then started the agent with it? */
+static __always_inline bool peer_was_given(u64 sock, const struct socket_state *state)
+{
+    return !(state->flags & (SOCKET_SUSPECT | SOCKET_DNS | SOCKET_OUTBOUND)) && !socket_agent(sock);
 }

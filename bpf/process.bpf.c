@@ -83,32 +83,3 @@ int HOOK(on_prctl, int option, u64 arg2)
         return 0;
     return forbid(FLOOR_PROCESS, CALL_SET_MM, 0);
 }
-
-/* A task's number in its own PID namespace. */
-static __always_inline int own_number(const struct task_struct *task)
-{
-    const struct pid *pid = task->thread_pid;
-    const u64 numbers = address_of(pid) + bpf_core_field_offset(struct pid, numbers);
-    const struct upid *upid =
-        (const void *)(numbers + (u64)pid->level * bpf_core_type_size(struct upid));
-
-    return PROBE(upid, nr);
-}
-
-/* SIGIO is sent later, from whichever task makes the descriptor ready, so its target is settled
- * here. It can only be the caller; the forms that pass it in memory could be raced. */
-SEC("lsm/file_fcntl")
-int HOOK(on_fcntl, struct file *file, u32 cmd, u64 arg)
-{
-    const struct task_struct *task = current_task();
-    const int owner = arg;
-
-    /* Until a lease is given up, or for 45 s, an outsider's open or rename waits. */
-    if (is_exactly(cmd, F_SETDELEG) || (is_exactly(cmd, F_SETLEASE) && (int)arg != F_UNLCK))
-        return forbid(FLOOR_LEASE, CALL_LEASE, 0);
-    if (cmd != F_SETOWN && cmd != F_SETOWN_EX)
-        return 0;
-    if (cmd == F_SETOWN && (owner == 0 || owner == own_number(task->group_leader)))
-        return 0;
-    return forbid(FLOOR_SIGNAL, CALL_SIGIO, 0);
-}

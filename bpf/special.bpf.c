@@ -42,6 +42,13 @@ static __always_inline bool is_raw_device(u32 device)
            MAJOR(device) == 21 || MAJOR(device) == 202;
 }
 
+/* uinput and uhid make keyboards, and what is written to an input device counts as typed on it. */
+static __always_inline bool can_type(u32 device, bool changes)
+{
+    return device == DEVICE(10, 223) || device == DEVICE(10, 239) ||
+           (changes && MAJOR(device) == 13);
+}
+
 /* An O_PATH descriptor, which anyone can get with no check, has neither access mode. */
 VERIFIED_ONCE int descriptor_is_open_on(u32 fd, u64 inode)
 {
@@ -65,25 +72,34 @@ static __always_inline bool is_controlling_terminal(const struct file_facts *fil
                       DEVICE((u32)tty->driver->major, (u32)(tty->driver->minor_start + tty->index));
 }
 
-static __always_inline bool terminal_is_own(const struct file_facts *file, u32 index)
+VERIFIED_ONCE int holds_open(u64 inode)
 {
-    const u64 slave = file->dentry;
-    const u32 *maker = bpf_map_lookup_elem(&ptys, &slave);
-    const struct agent *agent = agent_at(index);
-
-    if ((is_pty_slave(file->device) && maker && agent && *maker == agent->serial) ||
-        is_controlling_terminal(file))
-        return true;
     for (u32 fd = 0; fd < INHERITED_FDS; fd++)
-        if (descriptor_is_open_on(fd, file->inode))
+        if (descriptor_is_open_on(fd, inode))
             return true;
     return false;
 }
 
-static __always_inline int classify_device(const struct file_facts *file, u32 agent)
+VERIFIED_ONCE int agent_made_pty(u32 index, u64 slave)
+{
+    const u32 *maker = bpf_map_lookup_elem(&ptys, &slave);
+    const struct agent *agent = agent_at(index);
+
+    return maker && agent && *maker == agent->serial;
+}
+
+static __always_inline bool terminal_is_own(const struct file_facts *file, u32 agent)
+{
+    return (is_pty_slave(file->device) && agent_made_pty(agent, file->dentry)) ||
+           is_controlling_terminal(file) || holds_open(file->inode);
+}
+
+static __always_inline int classify_device(const struct file_facts *file, u32 agent, bool changes)
 {
     if (file->mode == S_IFBLK || is_raw_device(file->device))
         return FLOOR_RULING(FLOOR_DEVICE);
+    if (can_type(file->device, changes))
+        return FLOOR_RULING(FLOOR_TERMINAL);
     if (file->device == DEVICE(5, 0)) /* /dev/tty */
         return SPECIAL_FREE;
     if (!is_terminal(file->device))
@@ -96,26 +112,14 @@ static __always_inline int classify_proc(const struct file_facts *file, u32 agen
     const struct proc_inode *inode =
         (const void *)(file->inode - bpf_core_field_offset(struct proc_inode, vfs_inode));
     const struct pid *pid = file->inode ? PROBE(inode, pid) : NULL;
+    const void *name = PROBE((struct dentry *)file->dentry, d_name.name);
 
-    if (!pid) {
-        const void *name = PROBE((struct dentry *)file->dentry, d_name.name);
-
+    if (!pid)
         return changes || string_is(name, "kcore") ? FLOOR_RULING(FLOOR_KERNEL) : SPECIAL_NONE;
-    }
-    if (!changes)
+    /* The kernel guards a process's environment, but not its arguments, which hold secrets too. */
+    if ((!changes && !string_is(name, "cmdline")) || process_is_own(agent, (u64)pid))
         return SPECIAL_NONE;
-
-    const struct task_struct *task =
-        (const void *)((u64)PROBE(pid, tasks[0].first) -
-                       bpf_core_field_offset(struct task_struct, pid_links));
-    const struct cgroup *cgroup = PROBE(task, cgroups, dfl_cgrp);
-    const u32 owner = cgroup_agent_at(cgroup);
-
-    if (!agent_encloses(agent, owner) ||
-        (agent_admits_runtimes(owner) &&
-         task_is_setting_up((u64)task, (u64)PROBE(task, mm, exe_file), PROBE(cgroup, kn, id))))
-        return FLOOR_RULING(FLOOR_PROCESS);
-    return SPECIAL_NONE;
+    return changes ? FLOOR_RULING(FLOOR_PROCESS) : SPECIAL_INSPECTS;
 }
 
 static __always_inline bool configures_kernel(u64 magic)
@@ -128,13 +132,15 @@ static __always_inline bool configures_kernel(u64 magic)
 }
 
 /* A pipe, socket, memfd or the like, reached through /proc/PID/fd, which the floor allows only for
- * the agent's own processes; or a message queue, which is IPC and not a file. */
+ * the agent's own processes; or a message queue from mq_open(), which ipc.h has judged. */
 static __always_inline bool is_nameless(const struct file_facts *file)
 {
+    if (file->mode == S_IFDIR)
+        return false;
+    if (file->magic == MQUEUE_MAGIC)
+        return mount_is_in_no_namespace(file->mount);
     return mount_is_internal(file->mount) &&
-           (file->magic == MQUEUE_MAGIC ||
-            (u64)PROBE((struct dentry *)file->dentry, d_parent) == file->dentry) &&
-           file->mode != S_IFDIR;
+           (u64)PROBE((struct dentry *)file->dentry, d_parent) == file->dentry;
 }
 
 VERIFIED_ONCE int classify_file(const struct file_facts *file, u32 agent, u32 changes)
@@ -142,7 +148,7 @@ VERIFIED_ONCE int classify_file(const struct file_facts *file, u32 agent, u32 ch
     if (!file)
         return FLOOR_RULING(FLOOR_FAULT);
     if (file->inode && (file->mode == S_IFCHR || file->mode == S_IFBLK))
-        return classify_device(file, agent);
+        return classify_device(file, agent, changes);
     if (file->magic == PROC_SUPER_MAGIC)
         return classify_proc(file, agent, changes);
     if (file->magic == BPF_FS_MAGIC)

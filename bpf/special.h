@@ -31,6 +31,11 @@ static __always_inline struct file_facts gather_file(const struct vfsmount *mnt,
 
 #define SPECIAL_NONE 0 /* the policy decides */
 #define SPECIAL_FREE 1 /* no rule is needed; any other result is a floor ruling */
+#define SPECIAL_INSPECTS FLOOR_RULING(FLOOR_PTRACE) /* the one that ps provokes */
 
 int classify_file(const struct file_facts *file, u32 agent, u32 changes);
 int note_pty_unlocked(u64 master, u32 agent);
+/* SLAVE is its dentry. */
+int agent_made_pty(u32 agent, u64 slave);
+/* Is one of the caller's first descriptors open on it? */
+int holds_open(u64 inode);

@@ -27,29 +27,38 @@ VERIFIED_ONCE int try_work_slot(u32 index, u32 agent)
     return 1;
 }
 
-struct claim {
-    u32 first;
-    u32 agent;
-};
-
-static long claim_turn(u32 turn, struct claim *claim)
+static __always_inline u32 slot_count(void)
 {
-    if (turn >= WORK_SLOTS)
-        return 0;
-    return at_most((u32)try_work_slot((claim->first + turn) % WORK_SLOTS, claim->agent), 1);
+    return ((const struct bpf_map *)&work_slots)->max_entries;
 }
 
-/* The index of a slot that is now the caller's, or WORK_SLOTS. */
+/* The first slots are one for each CPU, and for any agent. */
+static __always_inline u32 cpu_count(void)
+{
+    return (slot_count() - WORK_SLOTS) / WORK_SLOTS_PER_CPU;
+}
+
+/* An agent may use only half of the rest, and each has another half. So one that takes all it can
+ * leaves every other half of its own, and nothing has to be counted. */
+static __always_inline bool is_open_to(u32 index, u32 agent)
+{
+    const u64 pair = mix(mix(mix(0, agent), index / 2), 0);
+
+    return index >= cpu_count() && (pair >> 63) == index % 2;
+}
+
+static long claim_turn(u32 turn, u32 *agent)
+{
+    return is_open_to(turn, *agent) ? at_most((u32)try_work_slot(turn, *agent), 1) : 0;
+}
+
+/* The index of a slot that is now the caller's, or one past the end. */
 VERIFIED_ONCE int claim_work_slot(u32 agent)
 {
-    struct claim claim = {.first = bpf_get_smp_processor_id() % WORK_SLOTS, .agent = agent};
+    const u32 first = bpf_get_smp_processor_id() % cpu_count();
 
-    if (try_work_slot(claim.first, agent))
-        return claim.first;
-
-    /* The loop returns how many turns it made. It makes one more only if no slot is free. */
-    const u32 turns = bpf_loop(WORK_SLOTS + 1, claim_turn, &claim, 0);
-    const u32 index = (claim.first + turns - 1) % WORK_SLOTS;
-
-    return turns <= WORK_SLOTS ? index : WORK_SLOTS;
+    if (try_work_slot(first, agent))
+        return first;
+    /* The loop returns how many turns it made. It makes the last only if no slot is free. */
+    return bpf_loop(slot_count() + 1, claim_turn, &agent, 0) - 1;
 }

@@ -105,7 +105,7 @@ struct exec_state {
     u32 caller_count;
     u32 ruling;
     u32 generation;
-    u32 counted;
+    u32 unused;
     u32 table_flags;
     u16 event_flags;
     u8 approved;
@@ -141,6 +141,12 @@ struct effects {
     u64 marking[KIND_COUNT][RULE_WORDS];
 };
 
+/* The budgets of one layer that have counted a call. */
+struct tally {
+    u32 generation;
+    u32 budgets; /* a bit for each */
+};
+
 /* Zeroed when the slot is claimed. */
 struct decision {
     u32 agent;
@@ -153,6 +159,8 @@ struct decision {
     u32 digest_size; /* how much of the event's text identifies the object */
     u64 digest_extra;
     u64 target_dentry;
+    u64 target_print; /* of a program's walk */
+    u64 kernel_argv;  /* where an exec that is judged at its commit has its arguments */
     u64 seal_key;
     u64 stamp;
     struct outcome binding;
@@ -160,19 +168,20 @@ struct decision {
     struct name target;
     struct name other;
     struct name caller;
-    u8 spared; /* some layer was not asked, because of `peer` */
-    u8 marked; /* it has set a new mark */
+    u8 spared;     /* some layer was not asked, because of `peer` */
+    u8 marked;     /* it has set a new mark */
+    u8 callerless; /* the current task may be anyone */
     u8 caller_walked;
     u8 caller_digest_known;
     u8 digest_known;
     u8 nameless;
-    u8 tracing;          /* the program is, or is about to be, traced from inside */
-    u8 interpreter;      /* it is an ELF file's PT_INTERP */
-    u8 moves;            /* it is a rename or link, which no budget on deleting counts */
-    u8 layers;           /* how many of `effects` are in use */
-    u32 counted;         /* a bit for each budget of any layer */
-    u32 counted_already; /* by an earlier level of this exec */
-    u32 table_flags;     /* of all the layers */
+    u8 tracing;      /* the program is, or is about to be, traced from inside */
+    u8 interpreter;  /* it is an ELF file's PT_INTERP */
+    u8 moves;        /* it is a rename or link, which no budget on deleting counts */
+    u8 layers;       /* how many of `effects` are in use */
+    u32 table_flags; /* of all the layers */
+    struct tally
+        counted[MAX_LAYERS]; /* beside `effects`; an exec starts with its earlier levels' */
 };
 
 /* Where the names come from under which a destination is judged. */
@@ -247,7 +256,8 @@ struct work {
 _Static_assert(offsetof(struct work, text) == offsetof(struct work, event) + sizeof(struct event),
                "the text follows the event");
 
-OWN_MAP(work_slots, ARRAY, WORK_SLOTS, u32, struct work, 0);
+/* The loader makes it longer, by the number of CPUs. */
+OWN_MAP(work_slots, ARRAY, WORK_SLOTS + WORK_SLOTS_PER_CPU, u32, struct work, 0);
 
 int claim_work_slot(u32 agent);
 /* For a call that raises more than one. */
@@ -261,7 +271,8 @@ static __always_inline void work_release(struct work **work)
 
 #define auto_work __attribute__((cleanup(work_release)))
 
-/* NULL when every slot is taken; the caller then refuses with FLOOR_FAULT. */
+/* NULL when every slot that the agent may use is taken; the caller then refuses with FLOOR_FAULT.
+ */
 static __always_inline struct work *work_claim(u32 agent)
 {
     return map_entry(&work_slots, claim_work_slot(agent));

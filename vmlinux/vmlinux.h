@@ -57,6 +57,7 @@ struct super_block {
 
 struct inode {
     u16 i_mode;
+    u16 i_opflags;
     u32 i_nlink;
     u32 i_rdev;
     unsigned long i_ino;
@@ -126,7 +127,21 @@ struct path {
     struct dentry *dentry;
 };
 
+enum pid_type {
+    PIDTYPE_PID
+};
+
+struct fown_struct {
+    struct pid *pid;
+    enum pid_type pid_type;
+};
+
+struct file___before_6_12 {
+    struct fown_struct f_owner;
+};
+
 struct file {
+    struct fown_struct *f_owner;
     struct path f_path;
     struct inode *f_inode;
     u32 f_flags;
@@ -152,6 +167,19 @@ struct proc_inode {
     struct inode vfs_inode;
 };
 
+struct shmem_inode_info {
+    u32 seals;
+    struct inode vfs_inode;
+};
+
+struct filename {
+    const char *uptr;
+};
+
+struct nameidata {
+    struct filename *name;
+};
+
 struct tty_driver {
     int major;
     int minor_start;
@@ -166,6 +194,7 @@ struct tty_struct {
 
 struct tty_file_private {
     struct tty_struct *tty;
+    struct file *file;
 };
 
 /* Processes */
@@ -237,6 +266,7 @@ struct task_struct {
     const struct cred *real_cred;
     const struct cred *cred;
     struct fs_struct *fs;
+    struct nameidata *nameidata;
     struct files_struct *files;
     struct nsproxy *nsproxy;
     struct signal_struct *signal;
@@ -257,16 +287,58 @@ struct linux_binprm {
 struct pt_regs {
 #if defined(__TARGET_ARCH_x86)
     unsigned long orig_ax;
+    unsigned long bx;
+    unsigned long di;
     unsigned long cx;
     unsigned long dx;
     unsigned long si;
     unsigned long r10;
 #elif defined(__TARGET_ARCH_arm64)
     u64 regs[31];
+    u64 orig_x0;
     s32 syscallno;
 #else
 #error "agbpf supports x86-64 and arm64"
 #endif
+};
+
+/* System V IPC and keys */
+
+struct kern_ipc_perm {
+    int id;
+};
+
+struct shmid_kernel {
+    struct kern_ipc_perm shm_perm;
+    struct pid *shm_cprid;
+};
+
+struct sem {
+    struct pid *sempid;
+};
+
+struct sem_array {
+    struct kern_ipc_perm sem_perm;
+    struct sem sems[0];
+};
+
+struct msg_queue {
+    struct kern_ipc_perm q_perm;
+    struct pid *q_lspid;
+    struct pid *q_lrpid;
+};
+
+struct key_type {
+    const char *name;
+};
+
+struct keyring_index_key {
+    struct key_type *type;
+};
+
+struct key {
+    int serial;
+    struct keyring_index_key index_key;
 };
 
 /* Sockets */
@@ -290,6 +362,7 @@ struct sock_common {
     u8 skc_state;
     u8 skc_reuse : 4;
     u8 skc_reuseport : 1;
+    int skc_bound_dev_if;
     possible_net_t skc_net;
     struct in6_addr skc_v6_daddr;
     struct in6_addr skc_v6_rcv_saddr;
@@ -320,6 +393,10 @@ struct sk_buff {
 
 struct skb_shared_info {
     u8 flags;
+};
+
+struct proto_ops {
+    void *sendpage;
 };
 
 struct socket {
@@ -362,6 +439,10 @@ struct msghdr {
     void *msg_control;
     u32 msg_flags;
     unsigned long msg_controllen;
+};
+
+struct bpf_map {
+    u32 max_entries;
 };
 
 /* What iterators and cgroup programs are given */

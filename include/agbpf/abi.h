@@ -291,15 +291,15 @@ struct ledger {
 /* What `sockets` knows of a socket. */
 #define SOCKET_CONTROL 1U      /* the daemon's control socket: no agent may reach it */
 #define SOCKET_FOR_AGENTS 2U   /* the daemon's socket for agents: all may */
-#define SOCKET_OUTBOUND 4U     /* an agent connected it, so a new policy judges it again */
+#define SOCKET_OUTBOUND 4U     /* an agent connected or received it, so it is judged again */
 #define SOCKET_ANSWERS 8U      /* an allowed UDP listener, which may reply to its peers */
 #define SOCKET_LISTENER 32U    /* an agent made it listen, so a new policy judges it again */
-#define SOCKET_SUSPECT 16U     /* UDP, once addressed to a peer that no rule allowed */
+#define SOCKET_SUSPECT 16U     /* it may be aimed at an unjudged peer, so `peers` has the rest */
 #define SOCKET_DNS 64U         /* it has been addressed to a resolver */
 #define SOCKET_MIXED 128U      /* it has been addressed to anything else */
 #define SOCKET_WATCHED 256U    /* the hook reads its ClientHello */
 #define SOCKET_GUARDED 512U    /* the packet program sends no name that the hook has not let pass */
-#define SOCKET_KEPT_BACK 1024U /* floor:marked has been recorded for it */
+#define SOCKET_KEPT_BACK 1024U /* floor:marked or floor:revoked has been recorded for it */
 #define SOCKET_OWN_PEER 2048U  /* TCP; it passed only because `peer_agent` listens there */
 
 struct socket_state {

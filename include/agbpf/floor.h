@@ -19,7 +19,8 @@
     X(FLOOR_MOVE, "move", EXDEV,                                                                   \
       "The new name would have rights that the old one lacks. Copy the file instead.")             \
     X(FLOOR_NAMELESS, "nameless", EACCES,                                                          \
-      "A file with no name runs only by a sha256: rule that allows it.")                           \
+      "A file with no name runs only by a sha256: rule that allows it. A memfd must also be "      \
+      "sealed against writing, growing and shrinking.")                                            \
     X(FLOOR_ARGV, "argv", EPERM,                                                                   \
       "The arguments could not be read, or changed while they were being judged.")                 \
     X(FLOOR_LOADER, "loader", EACCES,                                                              \
@@ -62,14 +63,23 @@
       "agent itself, or finds the host's table of names full.")                                    \
     X(FLOOR_HELLO, "hello", EPERM,                                                                 \
       "The connection was cut, because its first bytes were not those that had been judged. Send " \
-      "them with write(), and not by splice, zero-copy or as urgent data.")                        \
+      "them with write(), and not by splice, zero-copy or as urgent data. One that another "       \
+      "process "                                                                                   \
+      "made needs a rule on its address.")                                                         \
     X(FLOOR_MARKED, "marked", EPERM,                                                               \
       "The agent was marked, so what it had queued or spliced for this peer is kept back until a " \
       "write is allowed.")                                                                         \
     X(FLOOR_FLAGS, "flags", EOPNOTSUPP,                                                            \
       "An agent changes a file's flags only by ioctl, as chattr does.")                            \
     X(FLOOR_LEASE, "lease", EINVAL,                                                                \
-      "An agent cannot take a lease or a delegation, which makes other processes wait.")
+      "An agent cannot take a lease or a delegation, which makes other processes wait.")           \
+    X(FLOOR_REVOKED, "revoked", EPERM,                                                             \
+      "A new policy may forbid this peer, so what was spliced for it is kept back until a write "  \
+      "is "                                                                                        \
+      "allowed.")                                                                                  \
+    X(FLOOR_IPC, "ipc", EACCES,                                                                    \
+      "An agent can use only the shared memory, semaphores, message queues and kernel keys that "  \
+      "its own processes made.")
 
 enum floor {
 #define X(constant, name, error, explanation) constant,
@@ -82,43 +92,51 @@ _Static_assert(FLOOR_ARTIFACT < FLOOR_RULES, "path rules have rule numbers");
 
 /* What a floor refusal of a `system` operation was about; its record's target. X(constant, text),
  * where the event's detail is printed after a text that ends in a space. */
-#define CALL_TABLE(X)                                 \
-    X(CALL_NONE, "")                                  \
-    X(CALL_MOUNT, "mount")                            \
-    X(CALL_UMOUNT, "umount")                          \
-    X(CALL_PIVOT_ROOT, "pivot_root")                  \
-    X(CALL_CHROOT, "chroot")                          \
-    X(CALL_USER_NAMESPACE, "new user namespace")      \
-    X(CALL_CLONE_INTO_CGROUP, "clone3 into a cgroup") \
-    X(CALL_BPF, "bpf command ")                       \
-    X(CALL_PERF, "perf_event_open")                   \
-    X(CALL_MODULE, "load a module")                   \
-    X(CALL_IO_URING, "io_uring")                      \
-    X(CALL_SIGNAL, "signal to pid ")                  \
-    X(CALL_EXISTS, "signal 0 to an outside process")  \
-    X(CALL_SIGIO, "set the owner of SIGIO")           \
-    X(CALL_PTRACE, "ptrace pid ")                     \
-    X(CALL_INSPECT, "inspect an outside process")     \
-    X(CALL_ADJUST, "adjust pid ")                     \
-    X(CALL_SET_MM, "prctl PR_SET_MM")                 \
-    X(CALL_IOCTL, "ioctl ")                           \
-    X(CALL_SOCKET, "socket of family ")               \
-    X(CALL_NETLINK, "netlink protocol ")              \
-    X(CALL_SOCKET_OPTION, "socket option ")           \
-    X(CALL_CAPABILITY, "capability ")                 \
-    X(CALL_XATTR, "change an extended attribute")     \
-    X(CALL_ACL, "change an ACL")                      \
-    X(CALL_WATCH, "fanotify mark")                    \
-    X(CALL_CONTROL_SOCKET, "agbpf's control socket")  \
-    X(CALL_RECEIVE, "receive a descriptor")           \
-    X(CALL_ADDRESS, "address of family ")             \
-    X(CALL_QUERY, "a packet to the resolver")         \
-    X(CALL_ANSWER, "an answer from the resolver")     \
-    X(CALL_HELLO, "the first bytes to port ")         \
-    X(CALL_DATA, "data for port ")                    \
-    X(CALL_FLAGS, "file_setattr")                     \
-    X(CALL_LEASE, "lease a file")                     \
-    X(CALL_RECEIVER, "an outsider's loopback port ")
+#define CALL_TABLE(X)                                   \
+    X(CALL_NONE, "")                                    \
+    X(CALL_MOUNT, "mount")                              \
+    X(CALL_UMOUNT, "umount")                            \
+    X(CALL_PIVOT_ROOT, "pivot_root")                    \
+    X(CALL_CHROOT, "chroot")                            \
+    X(CALL_USER_NAMESPACE, "new user namespace")        \
+    X(CALL_CLONE_INTO_CGROUP, "clone3 into a cgroup")   \
+    X(CALL_BPF, "bpf command ")                         \
+    X(CALL_PERF, "perf_event_open")                     \
+    X(CALL_MODULE, "load a module")                     \
+    X(CALL_IO_URING, "io_uring")                        \
+    X(CALL_SIGNAL, "signal to pid ")                    \
+    X(CALL_EXISTS, "signal 0 to an outside process")    \
+    X(CALL_SIGIO, "set the owner of SIGIO")             \
+    X(CALL_PTRACE, "ptrace pid ")                       \
+    X(CALL_INSPECT, "inspect an outside process")       \
+    X(CALL_ADJUST, "adjust pid ")                       \
+    X(CALL_SET_MM, "prctl PR_SET_MM")                   \
+    X(CALL_IOCTL, "ioctl ")                             \
+    X(CALL_SOCKET, "socket of family ")                 \
+    X(CALL_NETLINK, "netlink protocol ")                \
+    X(CALL_SOCKET_OPTION, "socket option ")             \
+    X(CALL_CAPABILITY, "capability ")                   \
+    X(CALL_XATTR, "change an extended attribute")       \
+    X(CALL_ACL, "change an ACL")                        \
+    X(CALL_WATCH, "fanotify mark")                      \
+    X(CALL_CONTROL_SOCKET, "agbpf's control socket")    \
+    X(CALL_RECEIVE, "receive a descriptor")             \
+    X(CALL_ADDRESS, "address of family ")               \
+    X(CALL_QUERY, "a packet to the resolver")           \
+    X(CALL_ANSWER, "an answer from the resolver")       \
+    X(CALL_HELLO, "the first bytes to port ")           \
+    X(CALL_DATA, "data for port ")                      \
+    X(CALL_FLAGS, "file_setattr")                       \
+    X(CALL_LEASE, "lease a file")                       \
+    X(CALL_RECEIVER, "an outsider's loopback port ")    \
+    X(CALL_SHARED_MEMORY, "shared memory segment ")     \
+    X(CALL_SEMAPHORES, "semaphore set ")                \
+    X(CALL_MESSAGES, "message queue ")                  \
+    X(CALL_IPC_OBJECT, "an outsider's System V object") \
+    X(CALL_QUEUE, "an outsider's POSIX message queue")  \
+    X(CALL_KEY, "key ")                                 \
+    X(CALL_KEY_SEARCH, "look at an outsider's key")     \
+    X(CALL_KEY_HELPER, "have a helper make a key")
 
 enum system_call {
 #define X(constant, text) constant,

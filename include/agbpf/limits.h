@@ -53,5 +53,8 @@
 #define MAX_ASKS_PER_AGENT 512   /* its share of MAX_PENDING: threads, and answers to collect */
 #define MAX_SPENDING 16384       /* budgets in use on the host */
 #define LISTENERS_ON_PORT 512    /* sockets in a row of the table of listeners */
-#define WORK_SLOTS 256           /* decisions in progress on the host */
+#define WORK_SLOTS 256           /* decisions in progress on the host, */
+#define WORK_SLOTS_PER_CPU 5     /* and these besides */
+#define MAX_EXECS 1024           /* in progress on the host */
+#define MAX_IPC_OBJECTS 16384    /* System V's, that agents have made */
 #define RING_BYTES (4U << 20)

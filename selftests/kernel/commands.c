@@ -123,14 +123,30 @@ static void allow_only_the_probe(void)
                digest_of(BIN "/plain")));
 }
 
+#define ALL_SEALS (F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK)
+
+static long run_from_memory(const char *program, int seals)
+{
+    const int fd = copy_into(memfd_create("x", MFD_ALLOW_SEALING), program);
+
+    return fcntl(fd, F_ADD_SEALS, seals) ?: run_descriptor(fd);
+}
+
 TEST(X2_nameless_files_run_only_by_digest, EACH_USER)
 {
-    FLOORED(run_descriptor(copy_into(memfd_create("x", 0), BIN "/plain")), EACCES, "nameless");
+    FLOORED(run_from_memory(BIN "/plain", ALL_SEALS), EACCES, "nameless");
     EXPECT(EACCES, INSIDE(run_unlinked("open/program")));
     assert_int_equal(count_decisions(take_records(), "deny", "exec", NULL, "floor:nameless"), 1);
     allow_only_the_probe();
-    ALLOWED(run_descriptor(copy_into(memfd_create("x", 0), BIN "/plain")));
-    FLOORED(run_descriptor(copy_into(memfd_create("x", 0), "/bin/true")), EACCES, "nameless");
+    ALLOWED(run_from_memory(BIN "/plain", ALL_SEALS));
+    FLOORED(run_from_memory("/bin/true", ALL_SEALS), EACCES, "nameless");
+}
+
+TEST(X2_a_memfd_that_can_still_change_has_no_digest, 0)
+{
+    allow_only_the_probe();
+    for (int seal = F_SEAL_SHRINK; seal <= F_SEAL_WRITE; seal *= 2)
+        FLOORED(run_from_memory(BIN "/plain", ALL_SEALS & ~seal), EACCES, "nameless");
 }
 
 TEST(X3_a_script_and_its_interpreter_both_pass, EVERYWHERE)
@@ -167,19 +183,6 @@ TEST(X4_binfmt_misc, 0)
     REFUSED(EXEC("open/a.bad"), "exec", NULL, "banned");
     FLOORED(open(BINFMT "/register", O_WRONLY), EPERM, "kernel");
     assert_int_equal(shell("echo -1 >" BINFMT "/status && umount " BINFMT), 0);
-}
-
-/* A copy of the probe that names another loader, of the same length. */
-static void copy_with_loader(const char *to, const char *loader)
-{
-    auto_buf struct buf bytes = {};
-
-    copy_program(BIN "/plain", to);
-    assert_int_equal(read_file_at(AT_FDCWD, to, 1 << 20, &bytes), 0);
-
-    auto_close int fd = open(to, O_WRONLY);
-    const char *name = memmem(bytes.data, bytes.size, LOADER, sizeof(LOADER));
-    assert_true(name && pwrite(fd, loader, strlen(loader) + 1, name - bytes.data) > 0);
 }
 
 TEST(X5_the_elf_interpreter, EACH_FILESYSTEM)

@@ -3,7 +3,9 @@
 #include "harness.h"
 #include "sockets.h"
 
+#include <linux/btrfs.h>
 #include <linux/fs.h>
+#include <linux/msdos_fs.h>
 #include <sys/fanotify.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
@@ -98,6 +100,24 @@ TEST(F20_flag_ioctls_need_write, EVERYWHERE)
 {
     ALLOWED(set_nodump("open/file"));
     REFUSED(set_nodump("readonly/file"), "write", ROOT "/readonly/file", "default");
+}
+
+/* The hook comes before the file system, so any will do to show that these are judged. */
+TEST(F20_so_do_those_of_single_file_systems, 0)
+{
+    static const unsigned long commands[] = {
+        _IOW('f', 4, int), /* EXT4_IOC32_SETVERSION */
+        FAT_IOCTL_SET_ATTRIBUTES,
+        BTRFS_IOC_SUBVOL_SETFLAGS,
+        BTRFS_IOC_SET_RECEIVED_SUBVOL,
+        BTRFS_IOC_SET_RECEIVED_SUBVOL - (8 << _IOC_SIZESHIFT), /* as i386 packs it */
+    };
+
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        FAILS(ioctl(open("readonly/file", O_RDONLY), commands[i], NULL), EACCES, "write",
+              ROOT "/readonly/file", "default");
+        EXPECT(ENOTTY, INSIDE(ioctl(open("open/file", O_RDONLY), commands[i], NULL)));
+    }
 }
 
 TEST(F21_limit_metadata_is_visible_but_wide_watches_are_refused, 0)
@@ -236,6 +256,34 @@ TEST(F27_memory_and_environment, 0)
     const json_t *records = take_records();
     assert_int_equal(count_decisions(records, "deny", "system", NULL, "floor:ptrace"), 500);
     assert_in_range(json_array_size(records), 1, 50);
+}
+
+TEST(F27_command_lines, EACH_USER)
+{
+    const struct child outsider = START_IN(NO_AGENT, EXEC(BIN "/plain", "wait", "a-token")),
+                       insider = START(EXEC(BIN "/plain", "wait", "a-job"));
+
+    AWAIT(shell("pgrep -f 'wait [a]-token' >/dev/null && pgrep -f 'wait [a]-job' >/dev/null") == 0);
+    FLOORED(open(format("/proc/%d/cmdline", outsider.pid), O_RDONLY), EPERM, "ptrace");
+    FLOORED(open(format("/proc/%d/task/%d/cmdline", outsider.pid, outsider.pid), O_RDONLY), EPERM,
+            "ptrace");
+    ALLOWED(open(format("/proc/%d/cmdline", insider.pid), O_RDONLY) |
+            open("/proc/self/cmdline", O_RDONLY) | open("/proc/cmdline", O_RDONLY));
+    EXPECT(0, INSIDE(EXEC(
+                  "/bin/sh", "-c",
+                  "all=$(ps -ef) && case $all in *a-t[o]ken*) exit 1;; *a-j[o]b*) ;; *) exit 2;; "
+                  "esac && pgrep -f 'wait [a]-job' >/dev/null")));
+
+    const json_t *records = take_records();
+    json_t *record;
+    size_t i, refusals = 0;
+    json_array_foreach(records, i, record) {
+        if (!streq(json_text(record, "verdict"), "deny"))
+            continue;
+        assert_true(json_flag(record, "quiet"));
+        refusals++;
+    }
+    assert_in_range(refusals, 1, 50);
 }
 
 TEST(F35_deleted_files_keep_their_verdict, EVERYWHERE)

@@ -39,6 +39,18 @@ void copy_program(const char *from, const char *to)
     write_file(to, bytes.data, bytes.size, 0755);
 }
 
+void copy_with_loader(const char *to, const char *loader)
+{
+    auto_buf struct buf bytes = {};
+
+    copy_program(BIN "/plain", to);
+    assert_int_equal(read_file_at(AT_FDCWD, to, 1 << 20, &bytes), 0);
+
+    auto_close int fd = open(to, O_WRONLY);
+    const char *name = memmem(bytes.data, bytes.size, LOADER, sizeof(LOADER));
+    assert_true(name && pwrite(fd, loader, strlen(loader) + 1, name - bytes.data) > 0);
+}
+
 bool exists(const char *path)
 {
     return faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0;

@@ -43,5 +43,7 @@ void fixture_describe(struct buf *out);
 void make_file(const char *path, const char *text);
 void make_dir(const char *path);
 void copy_program(const char *from, const char *to);
+/* A copy of the probe that names another loader, whose path is no longer than LOADER. */
+void copy_with_loader(const char *to, const char *loader);
 bool exists(const char *path);
 void drop_caches(void);

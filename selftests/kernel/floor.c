@@ -18,7 +18,6 @@
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
-#include <sys/shm.h>
 #include <sys/sysmacros.h>
 #include <sys/timex.h>
 #include <sys/uio.h>
@@ -238,6 +237,60 @@ TEST(P3_sigio, 0)
     ALLOWED(fcntl(fd, F_SETOWN, getpid()));
 }
 
+/* As in a shell's pipeline, the terminal's foreground group is not the agent's alone. */
+static long wait_in_foreground(int terminal)
+{
+    return setsid() < 0 || ioctl(terminal, TIOCSCTTY, 0) < 0 ? -1 : pause();
+}
+
+static long ask_for_sigio(int fd)
+{
+    return fcntl(fd, F_SETSIG, SIGURG) ?: fcntl(fd, F_SETFL, O_ASYNC);
+}
+
+static long ask_own_terminal_for_sigio(void)
+{
+    int master, slave;
+
+    return openpty(&master, &slave, NULL, NULL, NULL)
+               ?: ask_for_sigio(slave) ?: ioctl(master, FIOASYNC, &(int){1});
+}
+
+#define NO_SIGIO(call) FAILS(call, EPERM, "system", NULL, "floor:signal")
+
+TEST(P3_a_terminal_aims_no_sigio_at_outsiders, 0)
+{
+    int master, slave;
+
+    assert_return_code(openpty(&master, &slave, NULL, NULL, NULL), errno);
+
+    const struct child outsider = START_IN(NO_AGENT, wait_in_foreground(slave));
+    (void)keep(master), (void)keep(slave);
+    AWAIT(tcgetpgrp(master) == outsider.pid);
+    NO_SIGIO(fcntl(slave, F_SETFL, O_ASYNC));
+    NO_SIGIO(ioctl(slave, FIOASYNC, &(int){1}));
+    NO_SIGIO(fcntl(slave, F_SETSIG, SIGKILL));
+    NO_SIGIO(fcntl(slave, F_SETOWN, 0)); /* which would let a race undo the next but one */
+    ALLOWED(fcntl(slave, F_SETFL, O_NONBLOCK));
+    ALLOWED(fcntl(slave, F_SETOWN, getpid()) ?: ask_for_sigio(slave)); /* as Emacs does */
+    ALLOWED(ask_own_terminal_for_sigio());
+    assert_int_equal(write(master, "\n", 1), 1);
+    assert_false(has_finished(outsider));
+}
+
+TEST(P3_an_outsiders_sigio_is_not_turned_on_or_changed, 0)
+{
+    const struct child outsider = START_IN(NO_AGENT, pause());
+    const int fd = keep(socket(AF_UNIX, SOCK_STREAM, 0));
+
+    assert_return_code(fcntl(fd, F_SETOWN, outsider.pid), errno);
+    NO_SIGIO(fcntl(fd, F_SETFL, O_ASYNC));
+    UNTOUCHED(fcntl(fd, F_SETFL, O_ASYNC));
+    NO_SIGIO(fcntl(fd, F_SETSIG, SIGKILL));
+    ALLOWED(fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK));
+    ALLOWED(ask_for_sigio(socket(AF_UNIX, SOCK_STREAM, 0)));
+}
+
 TEST(P4_adjusting_outsiders, 0)
 {
     const struct child outsider = START_IN(NO_AGENT, pause()), insider = START(pause());
@@ -252,14 +305,6 @@ TEST(P4_adjusting_outsiders, 0)
     FLOORED(open(format("/proc/%d/oom_score_adj", outsider.pid), O_WRONLY), EPERM, "process");
     ALLOWED(setpriority(PRIO_PROCESS, insider.pid, 19) |
             open(format("/proc/%d/oom_score_adj", insider.pid), O_WRONLY));
-}
-
-TEST(P4_limit_system_v_ipc_is_not_governed, 0)
-{
-    const int memory = shmget(IPC_PRIVATE, 4096, 0600);
-
-    ALLOWED(shmat(memory, NULL, 0) == MAP_FAILED ? -1 : 0);
-    assert_return_code(shmctl(memory, IPC_RMID, NULL), errno);
 }
 
 static long use_own_terminal(void)
@@ -333,6 +378,36 @@ TEST(P7_the_kernel_and_the_clock, 0)
     FLOORED(adjtimex(&(struct timex){.modes = ADJ_FREQUENCY}), EPERM, "capability");
     /* Opening a device that has no driver would make the kernel load one. */
     FAILS(open("open/device", O_RDONLY), ENXIO, NULL, NULL, "floor:module");
+}
+
+/* The kernel shows addresses if whoever opened the file had CAP_SYS_ADMIN. */
+static long see_addresses_after_a_fork(void)
+{
+    const int fd = open("/proc/iomem", O_RDONLY);
+    char text[18] = "";
+    int status = 0;
+
+    if (fork() == 0)
+        _exit(read(fd, text, sizeof(text) - 1) > 0 && streq(text, "00000000-00000000") ? EPERM : 0);
+    return wait(&status) < 0 ? -1 : fail_with(WEXITSTATUS(status));
+}
+
+TEST(P7_a_withheld_capability_does_not_pass_on_an_older_credential, 0)
+{
+    FLOORED(see_addresses_after_a_fork(), EPERM, "capability");
+}
+
+TEST(P5_devices_that_type_into_consoles, 0)
+{
+    static const int devices[][2] = {{10, 223}, {10, 239}, {13, 64}}; /* uinput, uhid, a keyboard */
+
+    for (size_t i = 0; i < COUNT_OF(devices); i++) {
+        const char *path = format("open/input%zu", i);
+
+        assert_return_code(mknod(path, S_IFCHR | 0666, makedev(devices[i][0], devices[i][1])),
+                           errno);
+        FAILS(open(path, O_WRONLY), EPERM, "write", NULL, "floor:terminal");
+    }
 }
 
 TEST(the_floor_holds_in_audit_mode, 0)

@@ -2,6 +2,11 @@
 /* Budgets and marks. */
 #include "resolver.h"
 
+#include "kernel/cgroup.h"
+#include "kernel/pins.h"
+
+#include <agbpf/abi.h>
+
 #define RULES(rules)                                                                              \
     "extends: builtin:base, defaults: {exec: allow}, rules: [{name: open, action: allow, write: " \
     "./open, read: " SUITE "}, " rules "]"
@@ -243,4 +248,80 @@ TEST(a_mark_stops_lookups, 0)
     assert_true(has_arrived(resolver) && !has_arrived(resolver));
     teach("api.test", SITE(1));
     CONNECTS(SITE(1));
+}
+
+static long write_around_a_read_to(int offer)
+{
+    const long fd = receive_descriptor(offer);
+
+    return fd < 0 ? -1 : write_around_a_read((int)fd);
+}
+
+TEST(a_mark_cuts_a_connection_that_was_received, 0)
+{
+    static const struct {
+        int type;
+        const char *address, *target;
+    } peers[] = {{SOCK_STREAM, "192.0.2.1", "192.0.2.1:7001"},
+                 {SOCK_DGRAM, "192.0.2.1", "udp://192.0.2.1:7001"},
+                 {SOCK_STREAM, "@out", "unix:@out"}};
+
+    for (size_t i = 0; i < COUNT_OF(peers); i++) {
+        const int server = keep(serve_at(peers[i].type, peers[i].address, 7001)),
+                  offer = offer_descriptor(keep(connect_at(peers[i].type, peers[i].address, 7001)));
+
+        start_agent(RULES(CUTTING));
+        FAILS(write_around_a_read_to(offer), EACCES, "connect", peers[i].target, "cut");
+        assert_int_equal(
+            count_bytes(peers[i].type == SOCK_DGRAM ? server : keep(accept(server, NULL, NULL))),
+            6);
+    }
+}
+
+TEST(a_connection_that_only_a_name_allows_is_not_received, 0)
+{
+    allow_names("api.test");
+    teach("api.test", SITE(1));
+
+    const int offer = offer_descriptor(keep(connect_at(SOCK_STREAM, SITE(1), 443)));
+    FAILS(receive_descriptor(offer), EBADMSG, "system", NULL, "floor:hello");
+}
+
+TEST(marks_that_cannot_be_found_are_not_taken_for_none, 0)
+{
+    struct agent *agents = map_into_memory(0, MAP_PREFIX, "agents", MAX_AGENTS * sizeof(*agents));
+
+    start_agent(RULES(CUTTING));
+    /* As if it were an MCP server whose agent's entry is empty, or is past the end. */
+    for (u32 holder = MAX_AGENTS - 2; holder <= MAX_AGENTS; holder += 2) {
+        for (u32 i = 0; i < MAX_AGENTS; i++)
+            if (agents[i].generation && !(agents[i].flags & (AGENT_DETACHED | AGENT_CANARY)))
+                agents[i].mark_holder = holder;
+        FAILS(send_to("192.0.2.1", 7001), EPERM, "connect", NULL, "floor:fault");
+    }
+}
+
+TEST(each_layer_counts_a_script_and_its_interpreter_by_itself, 0)
+{
+    make_file("open/script", "#!" BIN "/plain\n");
+    start_agent(RULES("{name: outer, action: deny, exec: " BIN "/plain, after: 1/1h}"));
+    (void)keep(cgroup_make(AGENT "/inner"));
+    attach_policy(AGENT "/inner",
+                  RULES("{name: inner, action: deny, exec: " ROOT "/open/script, after: 9/1h}"),
+                  "");
+    EXPECT(0, finish(START_IN(AGENT "/inner", EXEC("open/script"))));
+    EXPECT(EACCES, finish(START_IN(AGENT "/inner", EXEC("open/script"))));
+    assert_int_equal(count_decisions(take_records(), "deny", "exec", NULL, "outer"), 1);
+}
+
+TEST(a_script_is_counted_once_while_its_interpreter_waits, 0)
+{
+    make_file("open/script", "#!" BIN "/tool\n");
+    start_agent(RULES("{name: few, action: deny, exec: " ROOT "/open/script, after: 2/1h},"
+                      "{name: tools, action: ask, exec: " BIN "/tool}"));
+    for (int i = 0; i < 2; i++) {
+        begin_expectation();
+        check_held(START(EXEC("open/script")), true, "exec", NULL, HERE);
+    }
+    FAILS(EXEC("open/script"), EACCES, "exec", ROOT "/open/script", "few");
 }

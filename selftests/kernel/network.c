@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 /* TCP, UDP and unix sockets. policy.yaml allows port 7001, asks about 7003, and leaves 7002 out. */
-#include "harness.h"
-#include "sockets.h"
+#include "resolver.h"
 
+#include <arpa/inet.h>
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <netdb.h>
@@ -195,32 +195,92 @@ TEST(N6_zero_addresses_are_loopback, 0)
     FLOORED(connect_from("192.0.2.2", "0.0.0.0", 7002), EPERM, "routing");
 }
 
-/* A segment routing header with one segment. */
-static const u8 routing_header[24] = {0, 2, 4};
-
-static long send_routed(void)
+static long send_with_control(struct address to, int level, int type, const void *data, size_t size)
 {
-    struct address to = address_of("::1", 7001);
     union {
         struct cmsghdr header;
-        u8 bytes[CMSG_SPACE(sizeof(routing_header))];
-    } control = {{CMSG_LEN(sizeof(routing_header)), IPPROTO_IPV6, IPV6_RTHDR}};
-    const struct msghdr message = {&to.storage,     to.size, &(struct iovec){"x", 1}, 1, &control,
-                                   sizeof(control), 0};
+        u8 bytes[64];
+    } control = {{CMSG_LEN(size), level, type}};
+    const struct msghdr message = {&to.storage,      to.size, &(struct iovec){"x", 1}, 1, &control,
+                                   CMSG_SPACE(size), 0};
 
-    memcpy(CMSG_DATA(&control.header), routing_header, sizeof(routing_header));
-    return sendmsg(socket(AF_INET6, SOCK_DGRAM, 0), &message, 0);
+    memcpy(CMSG_DATA(&control.header), data, size);
+    return sendmsg(socket(to.storage.ss_family, SOCK_DGRAM, 0), &message, 0);
 }
+
+static long connect_to_zero_on(const char *device)
+{
+    struct address to = address_of("0.0.0.0", 7001);
+    const int fd = socket(AF_INET, SOCK_STREAM, 0);
+
+    return setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, device, strlen(device))
+               ?: connect(fd, SOCKADDR(to));
+}
+
+TEST(N6_a_zero_address_is_not_steered_past_loopback, 0)
+{
+    const struct in_pktinfo source = {.ipi_spec_dst = {inet_addr("192.0.2.2")}};
+
+    assert_int_equal(shell("ip link add side type veth && ip link set side up && "
+                           "ip address add 203.0.113.1 dev side"),
+                     0);
+
+    const int stream = keep(serve_at(SOCK_STREAM, "203.0.113.1", 7001)),
+              datagrams = keep(serve_at(SOCK_DGRAM, "192.0.2.2", 7001)),
+              local_stream = keep(serve_at(SOCK_STREAM, "127.0.0.1", 7001)),
+              local_datagrams = keep(serve_at(SOCK_DGRAM, "127.0.0.1", 7001));
+
+    REACHED(connect_at(SOCK_STREAM, "0.0.0.0", 7001), local_stream);
+    REACHED(send_to("0.0.0.0", 7001), local_datagrams);
+    FLOORED(connect_to_zero_on("side"), EPERM, "routing");
+    assert_true(has_arrived(stream) && !has_arrived(stream));
+    FLOORED(send_with_control(address_of("0.0.0.0", 7001), IPPROTO_IP, IP_PKTINFO, &source,
+                              sizeof(source)),
+            EPERM, "routing");
+    assert_true(has_arrived(datagrams) && !has_arrived(datagrams));
+    assert_int_equal(shell("ip link delete side"), 0);
+}
+
+/* An outsider that shares the socket stands in for a bind() that races the connect: the socket
+ * connects from another address than the one that it had when it was judged. */
+TEST(N6_a_connection_to_a_zero_address_goes_only_where_it_was_judged, 0)
+{
+    const int server = keep(serve_at(SOCK_STREAM, "192.0.2.2", 7001)),
+              fd = keep(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0));
+    struct address zero = address_of("0.0.0.0", 7001), source = address_of("192.0.2.2", 0);
+
+    EXPECT(EINPROGRESS, INSIDE(connect(fd, SOCKADDR(zero))));
+    assert_return_code(connect(fd, &(struct sockaddr){AF_UNSPEC, {}}, sizeof(struct sockaddr))
+                           ?: bind(fd, SOCKADDR(source)),
+                       errno);
+    EXPECT(EINPROGRESS, OUTSIDE(connect(fd, SOCKADDR(zero))));
+    assert_false(has_arrived(server));
+    assert_true(count_decisions(take_records(), "deny", "system", NULL, "floor:routing") > 0);
+}
+
+static const u8 routing_header[24] = {0, 2, 4}; /* for segment routing, with one segment */
+static const u8 source_route[8] = {131, 7, 4, 192, 0, 2, 2, 0};
 
 TEST(N7_source_routing, 0)
 {
     FLOORED(setsockopt(socket(AF_INET6, SOCK_DGRAM, 0), IPPROTO_IPV6, IPV6_RTHDR, routing_header,
                        sizeof(routing_header)),
             EPERM, "routing");
-    FLOORED(setsockopt(socket(AF_INET, SOCK_DGRAM, 0), IPPROTO_IP, IP_OPTIONS,
-                       (u8[]){131, 7, 4, 192, 0, 2, 2, 0}, 8),
+    FLOORED(setsockopt(socket(AF_INET, SOCK_DGRAM, 0), IPPROTO_IP, IP_OPTIONS, source_route,
+                       sizeof(source_route)),
             EPERM, "routing");
-    FAILS(send_routed(), EPERM, "system", NULL, "floor:routing");
+    FAILS(send_with_control(address_of("::1", 7001), IPPROTO_IPV6, IPV6_RTHDR, routing_header,
+                            sizeof(routing_header)),
+          EPERM, "system", NULL, "floor:routing");
+}
+
+TEST(N7_an_ipv4_source_route_in_a_control_message, EACH_USER)
+{
+    const struct address to = address_of("192.0.2.1", 7001);
+
+    FAILS(send_with_control(to, IPPROTO_IP, IP_RETOPTS, source_route, sizeof(source_route)), EPERM,
+          "system", "socket option 7", "floor:routing");
+    ALLOWED(send_with_control(to, IPPROTO_IP, IP_TTL, &(int){9}, sizeof(int)));
 }
 
 #define NO_SUCH_SOCKET(family, type, protocol) \
@@ -352,6 +412,52 @@ TEST(N13_a_revoked_flow_fails_at_its_next_send, 0)
         assert_int_equal(write(steps[1], "x", 1), 1);
         check_refused(finish(sender), EACCES, "connect", NULL, "default", HERE);
     }
+}
+
+static long splice_before_and_after(int type, int steps)
+{
+    const int fd = connect_at(type, "192.0.2.1", 7001);
+
+    return splice_to(fd) < 0 || write(steps, "x", 1) < 0 || read(steps, &(char){0}, 1) < 0
+               ? fail_with(ENODATA)
+               : splice_to(fd);
+}
+
+static void splice_across(int type, const char *rules, bool arrives)
+{
+    int steps[2], server = keep(serve_at(type, "192.0.2.1", 7001));
+
+    assert_return_code(socketpair(AF_UNIX, SOCK_STREAM, 0, steps), errno);
+    restore_policy();
+
+    const struct child sender = START(splice_before_and_after(type, steps[0]));
+    (void)keep(steps[0]);
+    assert_int_equal(read(keep(steps[1]), &(char){0}, 1), 1);
+    if (type == SOCK_STREAM)
+        server = keep(accept(server, NULL, NULL));
+    assert_int_equal(read(server, &(char){0}, 1), 1);
+    use_rules(rules);
+    skip_records();
+    assert_int_equal(write(steps[1], "x", 1), 1);
+    (void)finish(sender);
+    (void)usleep(50000);
+    assert_int_equal(recv(server, &(char){0}, 1, MSG_DONTWAIT) == 1, arrives);
+    assert_int_equal(count_decisions(take_records(), "deny", NULL, NULL, NULL), !arrives);
+    close_kept();
+}
+
+#define SERVICE "connect: ['192.0.2.1:7001', 'udp://192.0.2.1:7001']"
+
+TEST(N13_a_revoked_flow_takes_no_splice, 0)
+{
+    for (int type = SOCK_DGRAM; type >= SOCK_STREAM; type--) {
+        splice_across(type, "{name: still, action: allow, " SERVICE "}", true);
+        splice_across(type, "", false);
+    }
+    splice_across(SOCK_STREAM,
+                  "{name: still, action: allow, " SERVICE "}, "
+                  "{name: not-root, action: deny, " SERVICE ", when: {user: root}}",
+                  false);
 }
 
 static long accept_after(int steps)

@@ -103,11 +103,13 @@ long send_descriptor(int socket, int fd)
 long receive_descriptor(int socket)
 {
     struct parcel parcel;
+    const struct cmsghdr *header = wrap(&parcel);
+    int fd;
 
-    (void)wrap(&parcel);
     if (recvmsg(socket, &parcel.message, MSG_PEEK) < 0)
         return -1;
-    return fail_with(parcel.message.msg_flags & MSG_CTRUNC ? EBADMSG : 0);
+    memcpy(&fd, CMSG_DATA(header), sizeof(fd));
+    return parcel.message.msg_flags & MSG_CTRUNC ? fail_with(EBADMSG) : fd;
 }
 
 int offer_descriptor(int fd)

@@ -23,7 +23,7 @@ long send_to(const char *text, int port);
 bool has_arrived(int server);
 
 long send_descriptor(int socket, int fd);
-/* Fails with EBADMSG if the kernel dropped it. */
+/* Returns it, or fails with EBADMSG if the kernel dropped it. */
 long receive_descriptor(int socket);
 /* Returns a socket on which FD is waiting. */
 int offer_descriptor(int fd);

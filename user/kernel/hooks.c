@@ -23,6 +23,8 @@ static const struct optional_hook {
     {"inode_file_setattr", "file_attr"}, /* 6.17, with file_setattr() */
     {"uring_override_creds", "io_uring_cmd"},
     {"uring_cmd", "io_uring_cmd"},
+    {"key_alloc", "key"},
+    {"key_permission", "key"},
     {"uring_allowed", NULL}, /* 6.15; a ring's inode is refused too */
     {"sb_mount", NULL},      /* due to be split up; mounting needs a withheld capability too */
     {"move_mount", NULL},

@@ -9,7 +9,9 @@
 #include "kernel/hooks.h"
 #include "kernel/pins.h"
 
+#include <agbpf/limits.h>
 #include <bpf/btf.h>
+#include <sys/sysinfo.h>
 
 EMBED(bpf_object_file, BPF_OBJECT);
 
@@ -79,6 +81,8 @@ int object_open(struct bpf_object **ret, bool pinned, struct error *error)
     if (r < 0)
         return r;
     place_shared_maps(object, pinned);
+    (void)bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "work_slots"),
+                                   WORK_SLOTS + WORK_SLOTS_PER_CPU * get_nprocs());
     *ret = TAKE_PTR(object);
     return 0;
 }
