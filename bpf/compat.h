@@ -168,6 +168,22 @@ static __always_inline bool filesystem_is_local(u64 magic)
            magic == SQUASHFS_MAGIC || magic == EROFS_SUPER_MAGIC;
 }
 
+static __always_inline bool filesystem_is_memory(u64 magic)
+{
+    return magic == TMPFS_MAGIC || magic == RAMFS_MAGIC;
+}
+
+/* The lookup of a path that the caller is in, or NULL. It lasts until an open has been done. */
+static __always_inline const struct nameidata *current_lookup(void)
+{
+    return PROBE((const struct task_struct *)address_of(current_task()), nameidata);
+}
+
+static __always_inline u64 mount_in_lookup(void)
+{
+    return (u64)PROBE(current_lookup(), path.mnt) - bpf_core_field_offset(struct mount, mnt);
+}
+
 /* From 6.19 storage comes from kmalloc_nolock(), which gives at most 8 KiB, its header included. */
 #define MAX_STORAGE_BYTES 7680
 
@@ -215,7 +231,7 @@ static __always_inline bool opens_an_interpreter(void)
     const struct task_struct *task = (const void *)address_of(current_task());
 
     return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) &&
-           !(bpf_core_field_exists(struct filename, uptr) && PROBE(task, nameidata, name, uptr));
+           !(bpf_core_field_exists(struct filename, uptr) && PROBE(current_lookup(), name, uptr));
 }
 
 /* On 7.3, binfmt_misc's T flag gives the interpreter the program's own arguments, with no others.

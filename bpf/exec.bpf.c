@@ -120,19 +120,6 @@ static __always_inline u64 file_print(const struct file *file)
     return mix(address_of(file->f_inode), file->f_inode->i_ino);
 }
 
-VERIFIED_ONCE int agent_wants_digests(u32 index)
-{
-    for (u32 layer = 0; layer < MAX_LAYERS && index; layer++) {
-        const struct agent *agent = agent_at(index);
-        const struct table_header *table = agent ? table_header(agent->generation) : NULL;
-
-        if (!agent || !table || (table->flags & TABLE_DIGESTS))
-            return true;
-        index = agent->parent;
-    }
-    return false;
-}
-
 /* Keeps what the commit will record: the last level's ruling, unless an earlier one said more. */
 static __always_inline int finish_level(struct work *work, const struct linux_binprm *bprm)
 {

@@ -30,13 +30,11 @@ static __always_inline u32 unless_nameless(const struct work *work, u32 program,
     return ruling;
 }
 
-int agent_wants_digests(u32 agent);
-
 /* Hashes the program if any layer needs that, and returns false if it could not. Memory that can
  * still change is left with no digest, so no rule allows it. */
 static __always_inline bool take_digest(struct work *work, struct file *file)
 {
-    if (!agent_wants_digests(work->call.agent) || is_unsealed_memory(file))
+    if (!any_layer_has(work->call.agent, TABLE_DIGESTS) || is_unsealed_memory(file))
         return true;
     return work->call.digest_known = compute_digest(file, work->digest);
 }

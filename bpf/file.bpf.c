@@ -4,6 +4,7 @@
 
 #include "cache.h"
 #include "exec.h"
+#include "exposure.h"
 #include "queue.h"
 #include "seal.h"
 
@@ -94,6 +95,11 @@ static __always_inline int judge_open(struct file *file, u32 agent)
 
     if (!in_charge(agent))
         return 0;
+
+    const int unsealed =
+        mode == S_IFREG && !(file->f_mode & FMODE_WRITE) ? judge_exposure(file, agent) : 0;
+    if (unsealed)
+        return unsealed;
     if (is_layer_open(file)) {
         if (open_flags & O_FOR_EXEC)
             watch_layer(file->f_inode);
@@ -128,14 +134,22 @@ int HOOK(on_open, struct file *file)
 
     const struct task_struct *task = current_task();
     const u32 agent = task_agent(task);
-    if (!agent)
+    if (!agent) {
+        note_exposure(file);
         return 0;
+    }
 
     const u32 mode = file->f_inode->i_mode & S_IFMT;
     if (is_plain_read(task, file, mode) && read_is_known_allowed(task, file, mode, agent))
         return 0;
     barrier(); /* or what both ways read would be kept on the stack, which is short here */
-    return hook_result(judge_open(file, agent));
+
+    const int result = judge_open(file, agent);
+    /* No agent verifies, and one could pretend to while a refused open of its own was the writer.
+     */
+    if (result == 0 && (file->f_mode & FMODE_WRITE))
+        note_exposure(file);
+    return hook_result(result);
 }
 
 static __always_inline int judge_existing(const struct path *path, u32 flags)

@@ -63,17 +63,24 @@ static __always_inline int judge_loaded(u64 mount, u64 dentry, u32 agent, bool i
     return decide(work, KIND_EXEC, judge_loaded_layer);
 }
 
-/* For every open for exec. All but an ELF file's PT_INTERP are judged by bprm_check_security. */
-VERIFIED_ONCE int judge_elf_interpreter(const struct file_facts *file, u32 agent)
+/* True once for each ELF file that has passed. */
+VERIFIED_ONCE int elf_interpreter_is_due(void)
 {
     const u64 task = address_of(current_task());
     struct exec_state *exec = bpf_map_lookup_elem(&execs, &task);
 
     /* An exec that failed after it was judged has left its state behind. */
-    if (!file || !exec || !exec->wants_interpreter || !opens_an_interpreter())
-        return 0;
+    if (!exec || !exec->wants_interpreter || !opens_an_interpreter())
+        return false;
     exec->wants_interpreter = false;
-    return judge_loaded(file->mount, file->dentry, agent, true);
+    return true;
+}
+
+/* For every open for exec. All but an ELF file's PT_INTERP are judged by bprm_check_security. */
+VERIFIED_ONCE int judge_elf_interpreter(const struct file_facts *file, u32 agent)
+{
+    return file && elf_interpreter_is_due() ? judge_loaded(file->mount, file->dentry, agent, true)
+                                            : 0;
 }
 
 /* AT_BASE is where the kernel put the program's loader. It is 0 for a loader that was run as the

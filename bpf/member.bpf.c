@@ -73,18 +73,37 @@ VERIFIED_ONCE int agent_encloses(u32 outer, u32 inner)
     return 0;
 }
 
+VERIFIED_ONCE int is_runtime_of(u32 agent, u64 address)
+{
+    const struct task_struct *task = (const struct task_struct *)address;
+
+    return agent_admits_runtimes(agent) &&
+           task_is_setting_up(address, (u64)PROBE(task, mm, exe_file),
+                              PROBE(task, cgroups, dfl_cgrp, kn, id));
+}
+
 /* A runtime that is still setting up counts as an outsider, and so does a process that is gone. */
 VERIFIED_ONCE int process_is_own(u32 agent, u64 pid)
 {
     const u64 link = (u64)PROBE((const struct pid *)pid, tasks[0].first);
     const struct task_struct *task =
         (const void *)(link - bpf_core_field_offset(struct task_struct, pid_links));
-    const struct cgroup *cgroup = link ? PROBE(task, cgroups, dfl_cgrp) : NULL;
-    const u32 owner = cgroup_agent_at(cgroup);
+    const u32 owner = cgroup_agent_at(link ? PROBE(task, cgroups, dfl_cgrp) : NULL);
 
-    return agent_encloses(agent, owner) &&
-           !(agent_admits_runtimes(owner) &&
-             task_is_setting_up((u64)task, (u64)PROBE(task, mm, exe_file), PROBE(cgroup, kn, id)));
+    return agent_encloses(agent, owner) && !is_runtime_of(owner, (u64)task);
+}
+
+VERIFIED_ONCE int any_layer_has(u32 index, u32 flags)
+{
+    for (u32 layer = 0; layer < MAX_LAYERS && index; layer++) {
+        const struct agent *agent = agent_at(index);
+        const struct table_header *table = agent ? table_header(agent->generation) : NULL;
+
+        if (!agent || !table || (table->flags & flags))
+            return true;
+        index = agent->parent;
+    }
+    return false;
 }
 
 /* A number that changes whenever the policy or the marks of any layer do. */

@@ -8,6 +8,8 @@ int find_member(u64 cgroup, u64 id);
 int agent_encloses(u32 outer, u32 inner);
 /* PID is the address of a struct pid, or 0. */
 int process_is_own(u32 agent, u64 pid);
+/* Has a table of the agent's one of these TABLE_ flags? True if that cannot be told. */
+int any_layer_has(u32 agent, u32 flags);
 u64 agent_stamp(u32 agent);
 int task_is_setting_up(u64 task, u64 exe_file, u64 cgroup_id);
 

@@ -16,9 +16,8 @@ static __always_inline bool open_made_queue(const struct file *file)
            ((file->f_flags & O_CREAT) && !(file->f_inode->i_opflags & IOP_FASTPERM));
 }
 
-/* One that the caller has open already is from before the attach, or was given. Not inlined, since
- * the hook is short of stack. */
-static __noinline bool may_open_queue(struct file *file, u32 agent)
+/* One that the caller has open already is from before the attach, or was given. */
+static __always_inline bool may_open_queue(struct file *file, u32 agent)
 {
     if (!open_made_queue(file))
         return made_within(agent, bpf_inode_storage_get(&queues, file->f_inode, NULL, 0)) ||

@@ -22,6 +22,10 @@ typedef struct {
     u32 val;
 } kuid_t;
 
+struct list_head {
+    struct list_head *next;
+};
+
 struct hlist_node {
     struct hlist_node *next;
 };
@@ -104,12 +108,15 @@ struct dentry___before_6_14 {
 
 struct vfsmount {
     struct dentry *mnt_root;
+    struct super_block *mnt_sb;
 };
 
 struct mount {
     struct mount *mnt_parent;
     struct dentry *mnt_mountpoint;
     struct vfsmount mnt;
+    struct list_head mnt_mounts;
+    struct list_head mnt_child;
     struct mnt_namespace *mnt_ns;
 };
 
@@ -177,6 +184,7 @@ struct filename {
 };
 
 struct nameidata {
+    struct path path;
     struct filename *name;
 };
 

@@ -2,23 +2,39 @@
 /* Files that were verified at the attach. */
 #include "harness.h"
 
+#include "kernel/cgroup.h"
+
+#include <sys/mman.h>
+#include <sys/mount.h>
+
 #define APP ROOT "/open/app"
 #define READ(name) open(APP "/" name, O_RDONLY)
 
-static void attach_signed_tree(void)
+static void make_tree(const char *at)
+{
+    assert_int_equal(shell("mkdir -p %s && cd %s && mkdir a b && cp " ROOT "/open/program run && "
+                           "echo a >a/f && echo b >b/f && echo c >c && ln -s c link",
+                           at, at),
+                     0);
+}
+
+static void sign_and_attach(void)
 {
     if (!exists(SUITE "/key.pub"))
         assert_int_equal(shell("cd " SUITE " && openssl ecparam -name prime256v1 -genkey -noout "
                                "-out key && openssl pkey -in key -pubout -out key.pub"),
                          0);
-    assert_int_equal(shell("mkdir -p " APP "/a " APP "/b && cd " APP
-                           " && cp ../program run && echo a >a/f && echo b >b/f && echo c >c && "
-                           "agbpf artifact sign --key " SUITE "/key . 2>&-"),
-                     0);
+    assert_int_equal(shell("agbpf artifact sign --key " SUITE "/key " APP " 2>&-"), 0);
     attach_policy(AGENT,
                   "defaults: {read: allow, write: allow, exec: allow}, artifacts: [{path: " APP
                   ", key: " SUITE "/key.pub}]",
                   "");
+}
+
+static void attach_signed_tree(void)
+{
+    make_tree(APP);
+    sign_and_attach();
 }
 
 TEST(an_agent_cannot_change_an_artifact, EACH_FILESYSTEM)
@@ -66,4 +82,99 @@ TEST(what_someone_else_changed_is_not_opened_or_run, EACH_FILESYSTEM)
     EXPECT(0, INSIDE(READ("a/f")));
     assert_return_code(renameat2(AT_FDCWD, APP "/a", AT_FDCWD, APP "/b", RENAME_EXCHANGE), errno);
     EXPECT(EPERM, INSIDE(READ("a/f")));
+}
+
+#define UNSEALED(call, name) FAILS(call, EPERM, "read", APP "/" name, "floor:artifact")
+
+static volatile char *map_shared(const char *path)
+{
+    auto_close int fd = open(path, O_RDWR | O_CLOEXEC);
+
+    return mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+}
+
+/* On tmpfs the read maps the page as writable, so the kernel never sees the write. */
+static long change_and_unmap(volatile char *byte)
+{
+    *byte = (char)(*byte + 1);
+    return munmap((void *)byte, 1);
+}
+
+TEST(a_seal_notices_a_write_through_a_mapping, EACH_FILESYSTEM)
+{
+    make_tree(APP);
+
+    volatile char *early = map_shared(APP "/a/f");
+    *early = 'x';
+    sign_and_attach();
+    assert_return_code(change_and_unmap(early), errno);
+    UNSEALED(READ("a/f"), "a/f");
+    UNTOUCHED(change_and_unmap(map_shared(APP "/c")));
+    UNSEALED(READ("c"), "c");
+
+    /* Neither an open that was refused nor a mapping of some other file spoils a seal. */
+    FAILS(open(APP "/b/f", O_RDWR), EPERM, "write", APP "/b/f", "floor:artifact");
+    ALLOWED(change_and_unmap(map_shared("open/file")));
+    ALLOWED(READ("b/f") | open("open/file", O_RDONLY));
+}
+
+TEST(a_seal_notices_another_agents_mapping_until_the_next_attach, 0)
+{
+    attach_signed_tree();
+    (void)keep(cgroup_make("/tests/other"));
+    attach_policy("/tests/other", "defaults: {read: allow, write: allow}", "");
+    EXPECT(0, finish(START_IN("/tests/other", change_and_unmap(map_shared(APP "/run")))));
+    FAILS(EXEC(APP "/run"), EPERM, "exec", APP "/run", "floor:artifact");
+    sign_and_attach();
+    ALLOWED(READ("run"));
+}
+
+TEST(a_seal_notices_a_write_to_an_overlays_layer, 0)
+{
+    make_tree("open/lower");
+    assert_int_equal(
+        shell("cd open && mkdir app upper work && mount -t overlay overlay app -o "
+              "lowerdir=lower,upperdir=upper,workdir=work,metacopy=on && chmod 600 app/b/f"),
+        0);
+    sign_and_attach();
+    ALLOWED(READ("c") | READ("a/f") | READ("b/f") | READ("link"));
+    ALLOWED(EXEC(APP "/run"));
+    rewrite_keeping_times("open/lower/c");
+    UNSEALED(READ("c"), "c");
+    rewrite_keeping_times("open/lower/run");
+    FAILS(EXEC(APP "/run"), EPERM, "exec", APP "/run", "floor:artifact");
+    UNTOUCHED(change_and_unmap(map_shared("open/lower/a/f")));
+    UNSEALED(READ("a/f"), "a/f");
+    (void)keep(open("open/lower/b/f", O_WRONLY));
+    UNSEALED(READ("b/f"), "b/f");
+}
+
+#define READ_LINK(path) readlink(path, (char[64]){}, 64)
+
+TEST(a_seal_notices_a_replaced_symlink, EACH_FILESYSTEM)
+{
+    assert_int_equal(shell("mkdir open/older && ln -s " ROOT "/open/file open/older/f"), 0);
+    attach_signed_tree();
+    ALLOWED(READ("link") | READ_LINK(APP "/link") | open("open/older/f", O_RDONLY) |
+            READ_LINK("open/older/f"));
+    assert_int_equal(
+        shell("cd " APP
+              " && ln -sf ../file link && rm -r a b && ln -s ../older a && mv ../older b"),
+        0);
+    UNSEALED(READ("link"), "link");
+    UNSEALED(READ_LINK(APP "/link"), "link");
+    UNSEALED(READ("a/f"), "a");
+    UNSEALED(READ("b/f"), "b/f");
+    UNTOUCHED(READ("link") | READ_LINK(APP "/link"));
+}
+
+TEST(a_seal_notices_a_symlink_behind_a_bind_mount, 0)
+{
+    make_tree("open/source");
+    make_dir(APP);
+    assert_return_code(mount("open/source", APP, NULL, MS_BIND, NULL), errno);
+    sign_and_attach();
+    ALLOWED(READ_LINK(APP "/link"));
+    assert_int_equal(shell("ln -sf ../file open/source/link"), 0);
+    UNSEALED(READ_LINK(APP "/link"), "link");
 }

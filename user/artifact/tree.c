@@ -33,10 +33,19 @@ static void count_bytes(void *data, size_t size)
                   json_object_size(survey->tree) + 1);
 }
 
+static void add_seal(struct survey *survey, const char *path, const struct stat *status)
+{
+    const struct seal seal = {seal_key(path + survey->root_size), status->st_ino,
+                              changed_ns(status)};
+
+    if (survey->seals)
+        buf_put(survey->seals, &seal, sizeof(seal));
+}
+
 /* A change within the tick of the last one would leave the change time as it is. */
 static int digest_settled(struct survey *survey, const char *path, char ret[static SHA256_HEX + 1])
 {
-    auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_VERIFYING);
     struct stat before, after = {};
 
     if (fd < 0 || fstat(fd, &before) < 0)
@@ -48,11 +57,7 @@ static int digest_settled(struct survey *survey, const char *path, char ret[stat
     const int r = !S_ISREG(before.st_mode) ? -EBUSY : sha256_file(fd, ret, count_bytes, survey) ?: or_errno(fstat(fd, &after));
     if (r < 0 || changed_ns(&after) != changed_ns(&before))
         return r ?: -EBUSY;
-    if (survey->seals)
-        buf_put(
-            survey->seals,
-            &(struct seal){seal_key(path + survey->root_size), before.st_ino, changed_ns(&before)},
-            sizeof(struct seal));
+    add_seal(survey, path, &before);
     return 0;
 }
 
@@ -78,6 +83,8 @@ static int add_entry(struct survey *survey, const FTSENT *entry, struct error *e
     if (r < 0)
         return fail(error, -EINVAL, "%s: %s", shown,
                     r == -EBUSY ? "it changed while it was read" : strerror(-r));
+    if (is_link)
+        add_seal(survey, path, entry->fts_statp);
     put_lossless(&name, entry->fts_level ? path + survey->path_size + 1 : ".");
     return json_object_set_new(survey->tree, buf_text(&name),
                                json_sprintf("%s%s", is_link ? "link:" : "", hex)) < 0
@@ -217,8 +224,12 @@ static int seal_artifact(struct arena *arena, struct artifact *artifact, const c
 void seal_artifacts(struct context *context, struct policy *policy, const char *root)
 {
     auto_buf struct buf seals = {};
+    const struct seal times = {SEAL_OF_TIMES, boot_ns(), wall_ns()};
     struct error error;
 
+    /* So that whatever changes from here on gets a later time. */
+    if (policy->artifacts.count)
+        (void)usleep(SETTLE_NS / 1000);
     vec_foreach(artifact, &policy->artifacts)
         if (seal_artifact(&context->arena, artifact, root, &seals, &error) < 0)
             report(context, artifact->at, "the artifact %s is refused: %s", artifact->path,
@@ -228,6 +239,8 @@ void seal_artifacts(struct context *context, struct policy *policy, const char *
     if (policy->seals.count > MAX_SEALS)
         report(context, policy->artifacts.items->at, "the artifacts are over the limit of %d files",
                MAX_SEALS);
+    if (policy->artifacts.count)
+        vec_push(&context->arena, &policy->seals, times);
     vec_foreach(server, &policy->servers)
         seal_artifacts(context, server->policy, root);
 }

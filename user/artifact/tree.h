@@ -9,7 +9,7 @@
 
 /*
  * RET maps each name to the SHA-256 of a file, or to "link:" and that of a symlink's text. PATH is
- * within ROOT, which may be "". SEALS is NULL, or an array to which each file's is appended.
+ * within ROOT, which may be "". SEALS is NULL, or an array to which each one's is appended.
  */
 int survey_tree(const char *root, const char *path, json_t **ret, struct buf *seals,
                 struct error *error);

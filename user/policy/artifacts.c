@@ -38,7 +38,7 @@ void parse_seals(struct context *context, struct policy *policy, const struct no
     const size_t count = strlen(hex) / (2 * sizeof(struct seal));
     struct seal *seals = arena_new(&context->arena, struct seal, count);
 
-    if (count > MAX_SEALS || parse_hex(hex, (u8 *)seals, count * sizeof(*seals)) < 0)
+    if (count > MAX_SEALS + 1 || parse_hex(hex, (u8 *)seals, count * sizeof(*seals)) < 0)
         report(context, node->at, "the seals are damaged");
     policy->seals.items = seals;
     policy->seals.count = policy->seals.capacity = count;
