@@ -159,3 +159,13 @@ VERIFIED_ONCE int classify_file(const struct file_facts *file, u32 agent, u32 ch
         return FLOOR_RULING(FLOOR_KERNEL);
     return is_nameless(file) ? SPECIAL_FREE : SPECIAL_NONE;
 }
+
+/* They borrow no credentials for it. But any other open is of the very path that was looked up, or
+ * of a new name in it, and so stays in one file system. */
+VERIFIED_ONCE int is_opened_beneath(u64 superblock)
+{
+    const struct super_block *above = PROBE(current_lookup(), path.dentry, d_sb);
+    const u64 magic = PROBE(above, s_magic);
+
+    return (u64)above != superblock && (magic == ECRYPTFS_SUPER_MAGIC || magic == FUSE_SUPER_MAGIC);
+}

@@ -34,6 +34,8 @@ static __always_inline struct file_facts gather_file(const struct vfsmount *mnt,
 #define SPECIAL_INSPECTS FLOOR_RULING(FLOOR_PTRACE) /* the one that ps provokes */
 
 int classify_file(const struct file_facts *file, u32 agent, u32 changes);
+/* Is eCryptfs, or FUSE in passthrough, opening a file in SUPERBLOCK beneath one of its own? */
+int is_opened_beneath(u64 superblock);
 int note_pty_unlocked(u64 master, u32 agent);
 /* SLAVE is its dentry. */
 int agent_made_pty(u32 agent, u64 slave);
