@@ -37,6 +37,8 @@ VERIFIED_ONCE int match_caller(struct work *work)
     if (work->call.caller_digest_known)
         match_value(work, SUBJECT_CALLER, MATCH_CALLER, KEY_DIGEST, work->caller_digest, 32);
     match_value(work, SUBJECT_CALLER, MATCH_CALLER, KEY_USER, &uid, sizeof(uid));
+    if (work->call.not_public)
+        match_value(work, SUBJECT_CALLER, MATCH_CALLER, KEY_NOT_PUBLIC, &uid, 0);
     return 0;
 }
 
@@ -94,6 +96,25 @@ VERIFIED_ONCE u64 covering_word(struct work *work, const struct table_header *ta
                          : 0;
 }
 
+/* Takes one word of the file rules that apply, and returns those that are not excused. */
+static __always_inline u64 note_asking(struct work *work, const struct table_header *table, u64 i,
+                                       u64 rules)
+{
+    const u64 known = table->flags & TABLE_ASKING ? ~0ULL : 0,
+              reviewed = table->reviewed[i] & known;
+
+    if (work->call.flags & CALL_EXCUSED)
+        rules &= ~reviewed;
+
+    const u64 asking = rules & table->rules[KIND_FILE].action[VERDICT_ASK][i];
+    work->call.asking[i] |= asking;
+    if (rules & reviewed)
+        work->call.meets_review = true;
+    if (asking & ~(table->together[i] & known))
+        work->call.asks_apart = true;
+    return rules;
+}
+
 VERIFIED_ONCE int word_ruling(struct work *work, const struct table_header *table, u32 question,
                               u32 word, u64 covering)
 {
@@ -105,7 +126,10 @@ VERIFIED_ONCE int word_ruling(struct work *work, const struct table_header *tabl
     const u64 unbudgeted =
         question == OP_DELETE && work->call.moves ? ~table->rules[KIND_FILE].budgeted[i] : ~0ULL;
 
-    return ruling_in_word(table, covering, work->applying[kind][i] & unbudgeted, kind, i);
+    covering &= ~table->rules[kind].conditional[i] | (work->applying[kind][i] & unbudgeted);
+    if (kind == KIND_FILE)
+        covering = note_asking(work, table, i, covering);
+    return ruling_in_word(table, covering, ~0ULL, kind, i);
 }
 
 VERIFIED_ONCE int join_rulings(u32 so_far, u32 next)
@@ -129,7 +153,10 @@ VERIFIED_ONCE int rule_on(struct work *work, u32 question)
     for (u32 i = 0; i < RULE_WORDS && i < table->rule_words && has_history(table); i++)
         note_effects(work, table, question, i,
                      covering_word(work, table, question_counted(question), i));
-    return ruling_or_default(table, question, ruling);
+    ruling = ruling_or_default(table, question, ruling);
+    if (RULING_VERDICT(ruling) == VERDICT_ASK && RULE_KIND(RULING_RULE(ruling)) != KIND_FILE)
+        work->call.asks_apart = true;
+    return ruling;
 }
 
 /* On a tie an outer layer's ask wins, so that the owner of the baseline is the one who answers. */
@@ -178,6 +205,11 @@ VERIFIED_ONCE int weigh(struct work *work, u32 ruling)
         ruling = as_allow;
     if (RULING_VERDICT(ruling) == VERDICT_ASK && is_budgeted(table, RULING_RULE(ruling)))
         ruling |= RULING_BUDGET;
+#pragma unroll
+    for (u32 i = 0; i < RULE_WORDS; i++) {
+        call->asking_digest = mix(call->asking_digest, call->asking[i]);
+        call->asking[i] = 0;
+    }
     call->table_flags |= flags;
     call->askers += RULING_VERDICT(ruling) == VERDICT_ASK;
     keep_stricter(&call->binding, ruling, call->generation);
@@ -202,6 +234,10 @@ static __always_inline void describe_outcome(struct work *work, const struct out
         event->flags |= EVENT_BUDGET;
         work->call.flags |= CALL_BY_EXTRA;
         work->call.digest_extra = (u64)outcome->generation << 16 | event->rule;
+    } else if (event->verdict == VERDICT_ASK && !work->call.asks_apart) {
+        event->flags |= EVENT_TOGETHER;
+        work->call.flags |= CALL_BY_EXTRA;
+        work->call.digest_extra = work->call.asking_digest;
     }
 }
 

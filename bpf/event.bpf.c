@@ -62,7 +62,8 @@ static __always_inline int output(struct event *event, u64 size)
     if (!event->generation)
         event->generation = agent->generation;
 
-    const bool urgent = (event->flags & EVENT_HELD) || event->type == EVENT_SURVEY;
+    const bool urgent =
+        (event->flags & EVENT_HELD) || event->type == EVENT_SURVEY || event->type == EVENT_REVIEW;
     if (put_in_ring(event, size, urgent) == 0)
         return 0;
     /* A call that cannot be held is refused, and that refusal is what gets counted. */

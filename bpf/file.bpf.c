@@ -6,6 +6,7 @@
 #include "exec.h"
 #include "exposure.h"
 #include "queue.h"
+#include "review.h"
 #include "seal.h"
 
 VERIFIED_ONCE int judge_file_layer(struct work *work)
@@ -76,6 +77,8 @@ VERIFIED_ONCE int judge_file(const struct file_facts *file, u32 agent, u32 quest
     work->event.flags |= (flags & FILE_IF_ABSENT ? EVENT_IF_ABSENT : 0);
     work->call.flags = flags;
     work->call.questions = questions;
+    if (flags & FILE_READ_AS_FOUND)
+        work->call.not_public = walk_finds_closed(work, file->mount, file->dentry);
     if (flags & FILE_TEMPORARY)
         work->call.digest_size = target->size - target->leaf_size;
     return decide(work, KIND_FILE, judge_file_layer);
@@ -123,6 +126,8 @@ static __always_inline int judge_open(struct file *file, u32 agent)
     } else if (open_flags & O_TMPFILE_BIT) {
         flags = FILE_TEMPORARY;
     }
+    if (questions != QUESTION(OP_WRITE) && !(flags & (CALL_UNCOUNTED | FILE_TEMPORARY)))
+        flags |= FILE_READ_AS_FOUND;
     return questions ? judge_file(&facts, agent, questions, flags) : 0;
 }
 
@@ -138,6 +143,8 @@ int HOOK(on_open, struct file *file)
         note_exposure(file);
         return 0;
     }
+    if ((file->f_mode & FMODE_WRITE) && custody_serial(file->f_inode, file->f_path.dentry))
+        return -ETXTBSY;
 
     const u32 mode = file->f_inode->i_mode & S_IFMT;
     if (is_plain_read(task, file, mode) && read_is_known_allowed(task, file, mode, agent))
@@ -212,9 +219,13 @@ int HOOK(on_rmdir, const struct path *dir, struct dentry *dentry)
 }
 
 SEC("lsm/path_chmod")
-int HOOK(on_chmod, const struct path *path)
+int HOOK(on_chmod, const struct path *path, u16 mode)
 {
-    return judge_existing(path, 0);
+    /* It changes nothing that the file says, unless it lets others write. */
+    const struct inode *inode = path->dentry->d_inode;
+    const bool opens_up = !is_set(inode) || (mode & ~inode->i_mode & (S_IWGRP | S_IWOTH));
+
+    return judge_existing(path, opens_up ? 0 : CALL_EXCUSED);
 }
 
 SEC("lsm/path_chown")
@@ -229,6 +240,8 @@ static __always_inline int judge_truncation(const struct path *path, struct inod
 {
     if (inode)
         forget_digest(inode);
+    if (inode && current_agent() && custody_serial(inode, path->dentry))
+        return -ETXTBSY;
     if (syscall_is_truncate())
         return judge_existing(path, 0);
     return syscall_is_ftruncate() ? judge_existing(path, CALL_ASK_PASSES) : 0;

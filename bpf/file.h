@@ -12,7 +12,8 @@
 #define FILE_FOUND (1U << 9)
 #define FILE_TEMPORARY (1U << 10) /* O_TMPFILE, whose made-up name differs on each restart */
 #define FILE_NEW_DEVICE (1U << 11)
-#define FILE_NAME_ONLY (1U << 12) /* the call is about the name, and never opens the file */
+#define FILE_NAME_ONLY (1U << 12)     /* the call is about the name, and never opens the file */
+#define FILE_READ_AS_FOUND (1U << 13) /* an open for reading that did not make the file */
 
 /* Returns 0 or the negative errno for the hook. */
 int judge_file(const struct file_facts *file, u32 agent, u32 questions, u32 flags);

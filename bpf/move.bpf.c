@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 /* Renames and links, which never gain rights. `target` is the new name and `other` the old. */
 #include "file.h"
+#include "review.h"
 
 #define MOVE_REPLACES 4U
 #define MOVE_EXCHANGES 8U
@@ -71,6 +72,33 @@ static __always_inline u32 rule_on_sockets(struct work *work, u32 mode)
     return RULING(VERDICT_ALLOW, RULE_DEFAULT);
 }
 
+/* After EXDEV, mv copies a directory and then deletes it. Where that would meet a rule with
+ * `together` half way, its question comes first. Returns that ask, or else GAIN. */
+VERIFIED_ONCE int ask_before_crossing(struct work *work, u32 gain)
+{
+    const struct table_header *table = work ? table_header(work->call.generation) : NULL;
+
+    if (!work || !table || gain != FLOOR_RULING(FLOOR_MOVE) ||
+        (table->flags & (TABLE_ASKING | TABLE_AUDIT)) != TABLE_ASKING)
+        return gain;
+    /* A refusing pattern notes the directories on its way as places for no symlink. */
+    match_move_name(work, true, S_IFLNK, 0, SUBJECT_FILE);
+    for (u32 i = 0; i < RULE_WORDS; i++) {
+        const u64 *words = &work->names[0].words[i];
+        const u64 rules = words[SET_PASSES * RULE_WORDS] & ~words[SET_EXCEPT * RULE_WORDS] &
+                          table->together[i] & ~table->reviewed[i] &
+                          table->rules[KIND_FILE].action[VERDICT_ASK][i];
+
+        if (rules) {
+            work->call.crosses = true;
+            work->call.asking[i] |= rules & -rules;
+            return RULING(VERDICT_ASK, RULE_ID(KIND_FILE, i * 64 + lowest_bit(rules))) |
+                   RULING_OP(OP_DELETE) | RULING_OF_OTHER;
+        }
+    }
+    return gain;
+}
+
 /* One file's journey: from the old name to the new, or in an exchange also BACKWARDS. */
 VERIFIED_ONCE int judge_journey(struct work *work, u32 backwards, u32 mode)
 {
@@ -94,6 +122,12 @@ VERIFIED_ONCE int judge_journey(struct work *work, u32 backwards, u32 mode)
     const u32 ruling =
         stricter_ruling(arriving | (of_source ^ RULING_OF_OTHER), leaving | of_source);
     const u32 gain = rule_on_gain(work, flags);
+    if (mode == S_IFDIR && !backwards && RULING_VERDICT(ruling) != VERDICT_DENY) {
+        const u32 first = ask_before_crossing(work, gain);
+
+        if (first != gain)
+            return first;
+    }
     return stricter_ruling(ruling, stricter_ruling(gain, rule_on_sockets(work, mode)) |
                                        RULING_OP(OP_WRITE));
 }
@@ -109,7 +143,27 @@ VERIFIED_ONCE int judge_move_layer(struct work *work)
     return stricter_ruling(ruling, judge_journey(work, true, work->call.target.mode));
 }
 
-static __always_inline int judge_move(const struct move *move, u32 agent)
+/* SOURCE is a regular file that a plain rename moves, or NULL. */
+static __always_inline int decide_move(struct work *work, struct dentry *source)
+{
+    struct inode *inode = source ? source->d_inode : NULL;
+    u64 serial = inode ? custody_serial(inode, source) : 0;
+
+    if (serial && await_review(work, serial))
+        return -ERESTARTNOINTR;
+    judge_layers(work, KIND_FILE, judge_move_layer);
+    if (inode && !serial && work->call.meets_review && (serial = take_custody(inode, source)) &&
+        await_review(work, serial))
+        return -ERESTARTNOINTR;
+
+    const int result = conclude(work);
+    if (inode && result < 0 && result != -ERESTARTNOINTR)
+        end_custody(inode);
+    return result >= 0 && work->call.crosses ? refuse_call(work, FLOOR_RULING(FLOOR_MOVE), OP_WRITE)
+                                             : result;
+}
+
+static __always_inline int judge_move(const struct move *move, u32 agent, struct dentry *source)
 {
     auto_work struct work *work = work_claim(agent);
 
@@ -134,7 +188,7 @@ static __always_inline int judge_move(const struct move *move, u32 agent)
     call->moves = true;
     call->move_flags = move->flags;
     call->digest_extra = move->flags;
-    return decide(work, KIND_FILE, judge_move_layer);
+    return decide_move(work, source);
 }
 
 SEC("lsm/path_rename")
@@ -155,7 +209,9 @@ int HOOK(on_rename, const struct path *old_dir, struct dentry *old_dentry,
         move.flags = MOVE_REPLACES;
     if (flags & RENAME_WHITEOUT)
         move.flags |= MOVE_LEAVES_WHITEOUT;
-    return hook_result(judge_move(&move, agent));
+
+    const bool is_plain = move.from.mode == S_IFREG && !(move.flags & ~MOVE_REPLACES);
+    return hook_result(judge_move(&move, agent, is_plain ? old_dentry : NULL));
 }
 
 /* The kernel has checked that both names are on one mount. */
@@ -171,5 +227,8 @@ int HOOK(on_link, struct dentry *old_dentry, const struct path *new_dir, struct 
         .to = gather_file(new_dir->mnt, new_dentry),
         .flags = MOVE_KEEPS_NAME,
     };
-    return hook_result(judge_move(&move, agent));
+    struct inode *inode = old_dentry->d_inode;
+    const int result = judge_move(&move, agent, NULL);
+
+    return hook_result(result || !inode ? result : note_stray(inode, old_dentry));
 }

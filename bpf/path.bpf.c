@@ -189,3 +189,37 @@ VERIFIED_ONCE int walk_text(struct work *work, u64 mount, u64 dentry, u32 region
         return FLOOR_RULING(FLOOR_UNREACHABLE);
     return 0;
 }
+
+/* A mount point's own mode is hidden by that of the root on it. */
+static __always_inline int mode_step(struct work *work)
+{
+    struct walk *walk = &work->walk;
+    const struct dentry *dentry = (const void *)walk->dentry;
+
+    if ((PROBE(dentry, d_inode, i_mode) & walk->needed) != walk->needed)
+        return 1;
+    if (walk->dentry != walk->mount_root) {
+        walk->needed = S_IXOTH;
+        walk->dentry = address_of(PROBE(dentry, d_parent));
+        return 0;
+    }
+    if (walk->mount_parent == walk->mount)
+        return walk_stop(walk, WALK_DONE);
+    walk->needed = 0;
+    walk->dentry = walk->mount_point;
+    return enter_mount(walk, walk->mount_parent);
+}
+
+DEFINE_LOOP(walk_modes, mode_step)
+
+VERIFIED_ONCE int walk_finds_closed(struct work *work, u64 mount, u64 dentry)
+{
+    if (!work)
+        return true;
+    work->walk.dentry = dentry;
+    work->walk.needed = S_IROTH;
+    work->walk.status = WALK_DISTURBED;
+    if (!enter_mount(&work->walk, mount))
+        walk_modes(work, MAX_PATH_BYTES);
+    return work->walk.status != WALK_DONE;
+}

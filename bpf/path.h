@@ -22,6 +22,8 @@ static __always_inline u64 print_of_name(u64 mount, u64 dentry, u64 sequence, u6
 /* These return 0 or the floor ruling that refuses the call. */
 int walk_print(struct work *work, u64 mount, u64 dentry);
 int walk_text(struct work *work, u64 mount, u64 dentry, u32 region, u32 flags);
+/* Is the file, or a directory above it, closed to other users? */
+int walk_finds_closed(struct work *work, u64 mount, u64 dentry);
 
 static __always_inline int walk_name(struct work *work, struct name *name, u32 region, u64 mount,
                                      u64 dentry, u32 flags)

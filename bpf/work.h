@@ -42,6 +42,7 @@ struct walk {
     u32 leaf_size;
     u32 status;
     u32 copies; /* build the text, and not only the print */
+    u32 needed; /* the bit that the next mode must have for a file to be public; 0 for any */
 };
 
 enum {
@@ -130,6 +131,8 @@ struct outcome {
 #define CALL_UNCOUNTED 64U   /* it is no new operation, so budgets neither count nor stop it */
 #define CALL_UNMARKING 128U  /* nothing is done yet that could set a mark */
 
+#define CALL_EXCUSED (1U << 16) /* rules with `review` do not apply to it */
+
 /* What going ahead would do in one layer. */
 struct effects {
     u32 agent;
@@ -163,6 +166,12 @@ struct decision {
     u64 kernel_argv;  /* where an exec that is judged at its commit has its arguments */
     u64 seal_key;
     u64 stamp;
+    u64 asking[RULE_WORDS]; /* the file rules of this layer that ask */
+    u64 asking_digest;      /* of those of every layer */
+    u8 asks_apart;          /* something asks that is no rule with `together` */
+    u8 meets_review;
+    u8 not_public; /* see KEY_NOT_PUBLIC */
+    u8 crosses;    /* it will fail with EXDEV even if it is approved */
     struct outcome binding;
     struct outcome advisory; /* what a layer in audit mode would have done */
     struct name target;

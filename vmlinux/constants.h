@@ -6,7 +6,9 @@
 #define EACCES 13
 #define EBUSY 16
 #define EEXIST 17
+#define ENOMEM 12
 #define EXDEV 18
+#define ETXTBSY 26
 #define EINVAL 22
 #define ENAMETOOLONG 36
 #define EPROTONOSUPPORT 93
@@ -50,6 +52,11 @@
 #define O_FOR_EXEC 0x20 /* __FMODE_EXEC */
 #define FMODE_READ 1
 #define FMODE_WRITE 2
+#define S_IWGRP 020
+#define S_IROTH 04
+#define S_IWOTH 02
+#define S_IXOTH 01
+#define MAP_SHARED 1
 #define FMODE_CREATED 0x100000
 #define RENAME_EXCHANGE 2
 #define RENAME_WHITEOUT 4

@@ -173,6 +173,8 @@ enum event_type {
     EVENT_EXISTED, /* an O_CREAT open found its file; see EVENT_IF_ABSENT */
     EVENT_SURVEY,  /* calls wait for `resolvers`; the detail is the caller's mount namespace */
     EVENT_MARK,    /* the detail is its id, and the agent is the layer that it was set on */
+    EVENT_REVIEW,  /* a rename waits for `reviews` to answer its digest; the detail is its custody's
+                      serial */
 };
 
 /* What an event's text is. */
@@ -206,11 +208,13 @@ enum reason {
  * the refusal has no effect, and the same thread's next event has EVENT_FOUND. */
 #define EVENT_IF_ABSENT 128U
 #define EVENT_FOUND 256U
-#define EVENT_REFUSED 512U /* denied by an answer */
-#define EVENT_LINK 1024U   /* the other name is a link's source */
-#define EVENT_SOURCE 2048U /* the ruling is about the other name, and not the first */
-#define EVENT_HELLO 4096U  /* about the server name in a TLS ClientHello, or the lack of one */
-#define EVENT_BUDGET 8192U /* an answer is for its rule's budget, whatever the object */
+#define EVENT_REFUSED 512U    /* denied by an answer */
+#define EVENT_LINK 1024U      /* the other name is a link's source */
+#define EVENT_SOURCE 2048U    /* the ruling is about the other name, and not the first */
+#define EVENT_HELLO 4096U     /* about the server name in a TLS ClientHello, or the lack of one */
+#define EVENT_BUDGET 8192U    /* an answer is for its rule's budget, whatever the object */
+#define EVENT_TOGETHER 32768U /* an answer is for the process's other calls under the same rules \
+                               */
 
 /* Identifies a held call: a digest of its operation, object and policy generations. An answer for
  * the whole agent names no thread, and has the id of the agent's cgroup as `started_ns`, so that it
@@ -239,6 +243,18 @@ struct request {
     u32 answer;
     u32 stops; /* it cannot be frozen, so while this is pending it must stop itself */
     u64 id;    /* of a pending one: its record's seq, once it has that */
+};
+
+/* How long a rename waits for its review, and how long the answer then holds. */
+#define REVIEW_NS (20 * NSEC_PER_SEC)
+
+/* What `custody` knows of an inode. While it has a serial and the same name, no agent can change
+ * it. */
+struct custody {
+    u64 serial;
+    u64 dentry;
+    u32 sequence; /* the dentry's */
+    u32 strays;   /* an agent may have a way to write it that no count of writers shows */
 };
 
 struct event {

@@ -22,7 +22,7 @@ SHARED bool move_gains_op(const struct table_header *table, const struct name_ma
     const struct rule_masks *masks = &table->rules[KIND_FILE];
     const u32 fallback = table->defaults[op];
     u64 lost_deny = 0, lost_ask = 0, new_allow = 0, new_ask = 0;
-    u64 granted = 0, asked = 0, still_denied = 0, still_asked = 0, lost_mark = 0;
+    u64 granted = 0, asked = 0, still_denied = 0, still_asked = 0, lost_mark = 0, smuggled = 0;
 
     for (u32 i = 0; i < RULE_WORDS; i++) {
         const u32 at = (SET_READ + op) * RULE_WORDS + i;
@@ -33,6 +33,9 @@ SHARED bool move_gains_op(const struct table_header *table, const struct name_ma
         const u64 won = (now & ~was) | (directory ? from->words[i] & ~to->words[i] : 0);
         const u64 certain = directory ? 0 : ~masks->conditional[i], steady = ~masks->budgeted[i];
 
+        /* What an exception let be written there would come under its rule unjudged. */
+        smuggled |= won & from->words[i] & steady & ~masks->action[VERDICT_ALLOW][i] &
+                    (directory ? ~0ULL : 0);
         lost_mark |= lost & masks->marking[i];
         lost_deny |= lost & steady & masks->action[VERDICT_DENY][i];
         lost_ask |= lost & steady & masks->action[VERDICT_ASK][i];
@@ -45,7 +48,7 @@ SHARED bool move_gains_op(const struct table_header *table, const struct name_ma
     }
     if (still_denied)
         return false;
-    if (lost_mark || lost_deny || (lost_ask && !still_asked))
+    if (lost_mark || smuggled || lost_deny || (lost_ask && !still_asked))
         return true;
     if (granted || asked || fallback == VERDICT_ALLOW)
         return false;

@@ -104,11 +104,12 @@ enum {
 };
 
 /* The first byte of an input that is not a path. */
-#define KEY_NAME 'N'     /* a name, NUL */
-#define KEY_DIGEST 'S'   /* 32 bytes of SHA-256 */
-#define KEY_USER 'I'     /* a uid, little-endian */
-#define KEY_ABSTRACT '@' /* a name, in which '\1' stands for NUL; then NUL */
-#define KEY_TCP 'T'      /* 4 or 6, the address, the port in network order */
+#define KEY_NAME 'N'       /* a name, NUL */
+#define KEY_DIGEST 'S'     /* 32 bytes of SHA-256 */
+#define KEY_USER 'I'       /* a uid, little-endian */
+#define KEY_NOT_PUBLIC 'P' /* alone: the file that is opened is closed to other users */
+#define KEY_ABSTRACT '@'   /* a name, in which '\1' stands for NUL; then NUL */
+#define KEY_TCP 'T'        /* 4 or 6, the address, the port in network order */
 #define KEY_UDP 'U'
 /* A name backwards and NUL; then, for a connection or a lookup, the enum reach of the address or
  * REACH_LOOKUP; KEY_TCP or KEY_UDP; and the port. */
@@ -246,6 +247,8 @@ struct lane {
 #define TABLE_LOGS_READS 32U
 #define TABLE_LOSSLESS 64U
 #define TABLE_SEALS 128U
+#define TABLE_NOT_PUBLIC 256U /* some rule has that condition */
+#define TABLE_ASKING 512U     /* without this, the header may end before `reviewed` */
 
 struct table_header {
     u32 generation; /* stamped when loaded; generation % MAX_TABLES is the table's index */
@@ -265,9 +268,11 @@ struct table_header {
     struct budget budgets[MAX_BUDGETS];
     struct mark marks[MAX_MARKS];
     struct lane lanes[MAX_LANES];
+    u64 reviewed[RULE_WORDS]; /* the file rules that have `review` */
+    u64 together[RULE_WORDS]; /* likewise */
 };
 
-_Static_assert(sizeof(struct table_header) == 88 + 3 * 560 + 32 * 32 + 16 * 368 + 64 * 48,
+_Static_assert(sizeof(struct table_header) == 88 + 3 * 560 + 32 * 32 + 16 * 368 + 64 * 48 + 2 * 40,
                "no holes");
 _Static_assert(sizeof(struct table_header) < sizeof(struct table_page), "header fits a page");
 _Static_assert((KIND_COUNT * CALLER_SETS * RULE_WORDS) <= MATCH_WORDS, "caller sets fit");

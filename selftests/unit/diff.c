@@ -55,6 +55,10 @@ TEST(a_diff_goes_by_verdicts)
         {"", RULES(RULE(allow, "connect: 'unix:@a*'"))},
         {"", RULES(RULE(ask, "listen: '0.0.0.0:80'"))},
         {"defaults: {read: ask}", "defaults: {read: allow}"},
+        {"defaults: {read: allow}," RULES(RULE(deny, "read: /a")),
+         "defaults: {read: allow}," RULES(RULE(deny, "read: /a, when: {file: not-public}"))},
+        {RULES(RULE(ask, "write: /a")), RULES(RULE(ask, "write: /a, together: true"))},
+        {RULES(RULE(allow, "write: /a, private: all")), RULES(RULE(allow, "write: /a"))},
         {"", "mode: audit"},
         {"limits: {pids: 5}", ""}};
     static const char *const same[][2] = {

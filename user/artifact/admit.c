@@ -52,8 +52,8 @@ static bool follows_from(json_t *given, json_t *approved, const char *name)
 {
     static const char *const from_host[] = {"status", "program", "user", "command",
                                             "path",   "digest",  NULL};
-    static const char *const gain_links[] = {"read",    "write",  "delete", "exec",
-                                             "connect", "listen", "except", NULL};
+    static const char *const gain_links[] = {"read",   "write",  "delete", "exec",    "connect",
+                                             "listen", "except", "pass",   "summary", NULL};
     const char *key;
     json_t *part;
     size_t i;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* `attach`, `detach` and `unload`. */
+#include "artifact/tree.h"
 #include "base/text.h"
 #include "cli/connection.h"
 #include "cli/setting.h"
@@ -10,6 +11,9 @@
 #include "kernel/load.h"
 #include "kernel/locate.h"
 #include "kernel/pins.h"
+#include "policy/baseline.h"
+#include "policy/parse.h"
+#include "policy/render.h"
 
 static int need_root(const char *verb, struct error *error)
 {
@@ -19,7 +23,7 @@ static int need_root(const char *verb, struct error *error)
 static int find_environment(const struct options *options, const char *cgroup,
                             struct environment *ret, struct error *error)
 {
-    const pid_t oldest = oldest_process(cgroup);
+    const pid_t oldest = streq(cgroup, RUN_SLICE) ? 0 : oldest_process(cgroup);
     struct account account;
 
     if (oldest)
@@ -31,8 +35,10 @@ static int find_environment(const struct options *options, const char *cgroup,
 static void print_attachment(const struct options *options, json_t *reply, const char *cgroup,
                              const struct environment *environment)
 {
+    const char *each = streq(cgroup, RUN_SLICE) ? "each agent's own" : NULL;
     const char *const facts[][2] = {
-        {"cgroup", cgroup}, {"workspace", environment->workspace}, {"home", environment->home}};
+        {"cgroup", cgroup}, {"workspace", each && !options->values[OPT_WORKSPACE] ? each : environment->workspace}, {"home", each ?: environment->home},
+        {"agent", each ?: environment->agent ?: "any"}};
     auto_buf struct buf out = {};
 
     buf_printf(&out, "%s %s\n  policy     %s\n",
@@ -54,6 +60,7 @@ struct target {
     struct buf path;
     bool managed; /* see locate_cgroup() */
     struct environment environment;
+    json_t *setting; /* see struct terms */
 };
 
 static int find_target(const struct options *options, struct target *ret, struct error *error)
@@ -75,30 +82,66 @@ static json_t *attach_request(const struct options *options, struct target *targ
     const char *default_name =
         agent_name_from(options->arena, target->managed ? values[OPT_CGROUP] : cgroup);
 
-    return json_pack("{ss ss ss ss sI sb sb ss}", "do", "attach", "cgroup", cgroup, "name",
+    return json_pack("{ss ss ss ss sI sb sb ss sO}", "do", "attach", "cgroup", cgroup, "name",
                      values[OPT_NAME] ?: "", "default_name", default_name, "anchor",
                      (json_int_t)cgroups_root_id(), "containers",
                      target->managed || values[OPT_CONTAINERS], "no_ask",
-                     values[OPT_NO_ASK] != NULL, "policy", policy);
+                     values[OPT_NO_ASK] != NULL, "policy", policy, "setting", target->setting);
 }
 
 static void target_done(struct target *target)
 {
     buf_done(&target->path);
+    json_decref(target->setting);
+}
+
+/* Its tests are run for an agent that is made up. Returns an exit status. */
+static int check_baseline(const struct options *options, struct target *target,
+                          struct context *context, struct checked_policy *ret)
+{
+    struct environment example = target->environment;
+    const bool fixes_workspace = options->values[OPT_WORKSPACE];
+
+    if (!fixes_workspace)
+        example.workspace = example.directory = "/nonexistent/workspace";
+
+    const int status = check_to_enforce(options, &example, context, ret);
+    if (status)
+        return status;
+
+    struct policy *policy = policy_load(context, chosen_policy(options));
+    policy->audit = ret->policy->audit;
+    policy->artifacts = ret->policy->artifacts;
+    target->setting = baseline_template(policy, &example, fixes_workspace);
+    context->diagnostics.count = 0;
+    if (policy_finish(context, policy, shared_environment(&context->arena, &example), ret))
+        seal_artifacts(context, policy, "");
+    return context->errors && print_diagnostics(context) ? EXIT_USAGE : 0;
+}
+
+static int check_for_target(const struct options *options, struct target *target,
+                            struct context *context, struct checked_policy *ret)
+{
+    if (streq(buf_text(&target->path), RUN_SLICE))
+        return check_baseline(options, target, context, ret);
+    target->setting = environment_to_json(&target->environment);
+    return check_to_enforce(options, &target->environment, context, ret);
 }
 
 int do_attach(const struct options *options)
 {
     auto_connection struct connection connection = NO_CONNECTION;
     CLEANUP(target_done) struct target target = {};
+    auto_context struct context context = {};
+    struct checked_policy checked;
     json_auto_t *reply = NULL;
     struct error error;
     int status = exit_status(find_target(options, &target, &error), &error);
-    const char *policy = status ? NULL : policy_to_enforce(options, &target.environment, &status);
 
-    if (!policy)
+    if (status || (status = check_for_target(options, &target, &context, &checked)))
         return status;
 
+    const char *policy = policy_to_text(options->arena, checked.policy);
     int r = connect_or_start(&connection, &error);
     if (r == 0)
         r = ask_daemon(&connection, with_sources(attach_request(options, &target, policy)), &reply,

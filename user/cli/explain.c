@@ -15,16 +15,21 @@ static json_t *describe(const struct compiled *compiled, enum op op, const struc
     const u32 verdict = RULING_VERDICT(finding->ruling);
     const bool lifted = verdict != VERDICT_ALLOW && (table->flags & TABLE_AUDIT) &&
                         !ruling_binds_in_audit(finding->ruling);
+    const struct refused_call refused = {op, finding->target, rule ? rule->name : NULL,
+                                         default_may_refuse(table, op)};
+    const char *message = ruling_message(compiled, finding->ruling);
     auto_buf struct buf fix = {};
 
-    if (verdict != VERDICT_ALLOW && !ruling_is_floor(finding->ruling))
-        put_fix(&fix, &(struct refused_call){op, finding->target, rule ? rule->name : NULL,
-                                             default_may_refuse(table, op)});
-    return json_pack(
-        "{ss ss so ss so* ss* ss*}", "verdict", verdict_names[verdict], "op", op_names[op],
-        "target", json_lossless(finding->target), "rule", ruling_name(compiled, finding->ruling),
-        "enforced", lifted ? json_false() : NULL, "message",
-        ruling_message(compiled, finding->ruling), "fix", fix.size ? buf_text(&fix) : NULL);
+    if (verdict != VERDICT_ALLOW && is_about_a_key(&refused))
+        message = message ?: KEY_ADVICE;
+    else if (verdict != VERDICT_ALLOW && !ruling_is_floor(finding->ruling) &&
+             !(rule && rule->secret))
+        put_fix(&fix, &refused);
+    return json_pack("{ss ss so ss so* ss* ss*}", "verdict", verdict_names[verdict], "op",
+                     op_names[op], "target", json_lossless(finding->target), "rule",
+                     ruling_name(compiled, finding->ruling), "enforced",
+                     lifted ? json_false() : NULL, "message", message, "fix",
+                     fix.size ? buf_text(&fix) : NULL);
 }
 
 static int explain_one(const struct inquiry *inquiry, enum op op, const strings *target, bool json)

@@ -21,13 +21,25 @@ static int take_groups(const struct account *account, struct error *error)
     return 0;
 }
 
+static int enter_view(const struct launch *launch, struct connection *connection,
+                      struct error *error)
+{
+    int r = view_unshare(&launch->view, error);
+
+    if (r > 0)
+        r = ask_daemon(connection, json_pack("{ss}", "do", "map-groups"), NULL, error);
+    return r ?: view_enter(&launch->view, launch->account.uid, error);
+}
+
 static int join_agent(const struct launch *launch, struct error *error)
 {
     auto_connection struct connection connection = NO_CONNECTION;
 
     if (!launch->allows_new_privileges && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail(error, negative_errno(), "cannot set no_new_privs: %m");
+    /* The view may hide the socket, and an agent cannot mount. */
     return connect_to(&connection, CONTROL_SOCKET, error)
+               ?: enter_view(launch, &connection, error)
                ?: ask_daemon(&connection,
                              json_pack("{ss ss}", "do", "enter", "name", launch->agent), NULL,
                              error);
@@ -57,6 +69,8 @@ void launch_command(const struct launch *launch, struct arena *arena)
         say("%s", error.text);
         _exit(EXIT_UNABLE);
     }
+    vec_foreach(name, &launch->withheld)
+        (void)unsetenv(*name);
     (void)signal(SIGCHLD, launch->child_handler);
     (void)sigprocmask(SIG_SETMASK, &launch->signal_mask, NULL);
     (void)execvp(argv[0], (char **)argv);

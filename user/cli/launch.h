@@ -4,6 +4,8 @@
 #pragma once
 
 #include "cli/setting.h"
+#include "view/changes.h"
+#include "view/view.h"
 
 #include <signal.h>
 
@@ -13,6 +15,9 @@ struct launch {
     bool allows_new_privileges;
     bool summarises;
     strings argv;
+    strings withheld; /* names of variables */
+    struct private_view view;
+    struct watched_files watched;
     /* As they were before `run` changed them: */
     sigset_t signal_mask;
     sighandler_t child_handler;

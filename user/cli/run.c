@@ -6,7 +6,12 @@
 #include "cli/refusals.h"
 #include "cli/sources.h"
 #include "cli/verbs.h"
+#include "policy/agents.h"
+#include "policy/baseline.h"
+#include "policy/render.h"
+#include "view/variables.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -15,19 +20,48 @@
 
 #define SUMMARY_GROUPS 6
 #define GROUP_LINES 4
+#define SUMMARY_FILES 20
 
-static const char *read_policy_as(const struct options *options, const struct account *account,
-                                  const struct environment *environment, int *ret_status)
+static void tell_of_variables(const strings *names)
 {
-    *ret_status = EXIT_UNABLE;
-    if (!act_as_invoker(options, account))
-        return NULL;
+    auto_buf struct buf list = {};
 
-    const char *text = policy_to_enforce(options, environment, ret_status);
-    if (stop_acting_as_invoker())
-        return text;
-    *ret_status = EXIT_UNABLE;
-    return NULL;
+    vec_foreach(name, names)
+        buf_printf(&list, list.size ? ", %s" : "%s", *name);
+    if (names->count)
+        say("withheld from the command: %s (a policy's \"environment: {pass: [NAME]}\" passes one)",
+            buf_text(&list));
+}
+
+/* The user's own files are made with their rights, whoever reads the policy. */
+static int prepare_as_user(struct launch *launch, const struct checked_policy *checked,
+                           struct error *error)
+{
+    if (!act_as(&launch->account))
+        return fail(error, -EPERM, "so nothing was run");
+
+    const int r = view_prepare(checked, &launch->argv, &launch->view, error);
+    if (launch->view.entries.count)
+        seed_agent_state(&checked->inquiry.context->arena, checked->inquiry.environment);
+    launch->watched = watch_files(checked);
+    launch->withheld = withheld_variables(checked->inquiry.context, checked->policy);
+    return stop_acting_as_invoker() ? r : fail(error, -EPERM, "so nothing was run");
+}
+
+/* Returns an exit status. */
+static int prepare_launch(const struct options *options, const struct environment *environment,
+                          struct context *context, struct checked_policy *checked,
+                          struct launch *launch)
+{
+    struct error error;
+
+    if (!act_as_invoker(options, &launch->account))
+        return EXIT_UNABLE;
+
+    const int status = check_to_enforce(options, environment, context, checked);
+    if (!stop_acting_as_invoker())
+        return EXIT_UNABLE;
+    return status ?: exit_status(prepare_as_user(launch, checked, &error), &error);
 }
 
 static int read_request(const struct options *options, struct launch *launch,
@@ -119,14 +153,46 @@ static int take_signal(int signals, pid_t child)
     return -1;
 }
 
-static int supervise(struct connection *connection, int signals, pid_t child)
+/* The rules would let the agent go on, in the real folder. */
+static void end_if_exposed(const struct private_view *view, pid_t child)
 {
+    const char *lost = view_lost_path(view, child);
+
+    if (!lost)
+        return;
+    (void)kill(child, SIGKILL);
+    say("%s was removed or moved from outside, and the agent's private one with it, so the agent "
+        "was ended",
+        lost);
+}
+
+/* The child has entered its view once it has closed its end of STARTED. */
+static int watch_mounts(int *started, pid_t child)
+{
+    char path[32];
+
+    close_fd(started);
+    (void)snprintf(path, sizeof(path), "/proc/%d/mountinfo", child);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static int supervise(struct connection *connection, int signals, int *started, pid_t child,
+                     const struct private_view *view)
+{
+    auto_close int mounts = -EBADF;
     int status = -1;
 
     while (status < 0) {
-        struct pollfd sources[] = {{signals, POLLIN, 0}, {connection->fd, POLLIN, 0}};
+        struct pollfd sources[] = {{signals, POLLIN, 0},
+                                   {connection->fd, POLLIN, 0},
+                                   {*started, POLLIN, 0},
+                                   {mounts, POLLPRI, 0}};
 
         (void)poll(sources, COUNT_OF(sources), -1);
+        if (sources[2].revents)
+            mounts = watch_mounts(started, child);
+        if (sources[2].revents || sources[3].revents)
+            end_if_exposed(view, child);
         if (sources[1].revents)
             take_notices(connection);
         if (sources[0].revents)
@@ -159,6 +225,25 @@ static void print_summary(const json_t *summary)
     print_buf(stderr, &out);
     if (json_flag(summary, "survivors"))
         say("some of its processes cannot be killed yet; they stay confined");
+}
+
+static void print_changes(const struct watched_files *watched)
+{
+    const strings paths = changed_files(watched);
+    const char *workspace = watched->checked->inquiry.environment->workspace;
+    auto_buf struct buf out = {};
+
+    for (size_t i = 0; i < paths.count && i < SUMMARY_FILES; i++) {
+        buf_puts(&out, "  ");
+        put_display(&out, paths.items[i] + strlen(workspace) + (workspace[1] != '\0'));
+        buf_putc(&out, '\n');
+    }
+    if (paths.count > SUMMARY_FILES)
+        buf_printf(&out, "  and %zu more, which the log has as writes\n",
+                   paths.count - SUMMARY_FILES);
+    if (paths.count)
+        say("changed, so read before you run them outside:");
+    print_buf(stderr, &out);
 }
 
 /* A daemon that was restarted meanwhile knows the agent by its name and its command's pid. */
@@ -204,12 +289,15 @@ static int run_and_wait(struct connection *connection, struct launch *launch, st
     struct error error;
     sigset_t all, fatal;
 
+    tell_of_variables(&launch->withheld);
     (void)sigfillset(&all);
     (void)sigprocmask(SIG_BLOCK, &all, &launch->signal_mask);
     launch->child_handler = signal(SIGCHLD, SIG_DFL);
 
     auto_close int signals = signalfd(-1, &all, SFD_CLOEXEC);
-    const pid_t child = signals < 0 ? -1 : fork();
+    int ends[2] = {-EBADF, -EBADF};
+    const pid_t child = signals < 0 || pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    auto_close int started = ends[0], starting = ends[1];
     if (child < 0)
         return exit_status(fail(&error, -EAGAIN, "cannot start the command: %s", strerror(errno)),
                            &error);
@@ -218,8 +306,12 @@ static int run_and_wait(struct connection *connection, struct launch *launch, st
         launch_command(launch, arena);
     }
 
-    const int status = supervise(connection, signals, child);
+    close_fd(&starting);
+
+    const int status = supervise(connection, signals, &started, child, &launch->view);
     finish(connection, launch->agent, child, launch->summarises);
+    if (launch->summarises)
+        print_changes(&launch->watched);
     fatal = all;
     if (WIFSIGNALED(status))
         (void)sigdelset(&fatal, WTERMSIG(status));
@@ -230,21 +322,23 @@ int do_run(const struct options *options)
 {
     auto_connection struct connection connection = NO_CONNECTION;
     struct environment environment = {};
+    auto_context struct context context = {};
+    struct checked_policy checked;
     struct launch launch = {};
     struct error error;
     int status = exit_status(read_request(options, &launch, &environment, &error), &error);
-    const char *policy =
-        status ? NULL : read_policy_as(options, &launch.account, &environment, &status);
 
-    if (!policy)
+    if (status || (status = prepare_launch(options, &environment, &context, &checked, &launch)))
         return status;
 
+    const char *policy = policy_to_text(options->arena, checked.policy);
     const int r =
         connect_or_start(&connection, &error)
-            ?: ask_daemon(&connection,
-                          with_sources(json_pack("{ss ss sb ss}", "do", "run", "name", launch.agent,
-                                                 "no_ask", options->values[OPT_NO_ASK] != NULL,
-                                                 "policy", policy)),
-                          NULL, &error);
+            ?: ask_daemon(
+                   &connection,
+                   with_sources(json_pack("{ss ss sb ss so}", "do", "run", "name", launch.agent,
+                                          "no_ask", options->values[OPT_NO_ASK] != NULL, "policy",
+                                          policy, "setting", environment_to_json(&environment))),
+                   NULL, &error);
     return r < 0 ? exit_status(r, &error) : run_and_wait(&connection, &launch, options->arena);
 }

@@ -5,9 +5,9 @@
 #include "base/proc.h"
 #include "base/text.h"
 #include "cli/verbs.h"
+#include "policy/agents.h"
 #include "policy/links.h"
 #include "policy/parse.h"
-#include "policy/render.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -65,6 +65,12 @@ static int read_settings(const struct options *options, struct environment *envi
             return fail(error, -EINVAL, "--set takes VAR=VALUE, and not \"%s\"", *setting);
         if (after_prefix(*setting, "WORKSPACE="))
             return fail(error, -EINVAL, "give the workspace with --workspace, and not with --set");
+        if (after_prefix(*setting, "AGENT=")) {
+            const int agent = find_word(*setting + size + 1, agent_names);
+
+            environment->agent =
+                agent_names[agent < 0 ? find_word(OTHER_AGENT, agent_names) : agent];
+        }
         vec_push(
             options->arena, &environment->variables,
             (struct variable){arena_copy(options->arena, *setting, size), *setting + size + 1});
@@ -104,6 +110,8 @@ int environment_here(const struct options *options, const struct account *accoun
                                 .home = account->home,
                                 .tmpdir = getenv("TMPDIR"),
                                 .path = getenv("PATH"),
+                                .directory = here ? copy(options->arena, here) : NULL,
+                                .agent = agent_of_command(&options->operands),
                                 .uid = account->uid};
     return complete(options, ret, error);
 }
@@ -122,6 +130,23 @@ static const char *find_variable(struct arena *arena, struct buf *variables, con
     const char *value = environ_value(variables, prefix);
 
     return value ? copy(arena, value) : NULL;
+}
+
+/* In a container, whatever state there is was put there for it. */
+static const char *agent_of_process(struct arena *arena, pid_t pid)
+{
+    auto_buf struct buf words = {};
+    struct stat ours, theirs;
+    strings argv = {};
+
+    if (stat("/", &ours) == 0 && stat(arena_printf(arena, "/proc/%d/root/", pid), &theirs) == 0 &&
+        (ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino))
+        return NULL;
+    (void)read_proc_file(pid, "cmdline", &words);
+    for (const char *word = buf_text(&words); word < buf_text(&words) + words.size;
+         word += strlen(word) + 1)
+        vec_push(arena, &argv, word);
+    return agent_of_command(&argv);
 }
 
 int environment_of(const struct options *options, pid_t pid, struct environment *ret,
@@ -145,13 +170,19 @@ int environment_of(const struct options *options, pid_t pid, struct environment 
                                 .home = entry ? entry->pw_dir : home,
                                 .tmpdir = find_variable(arena, &variables, "TMPDIR="),
                                 .path = find_variable(arena, &variables, "PATH="),
+                                .agent = agent_of_process(arena, pid),
                                 .uid = uid};
     return complete(options, ret, error);
 }
 
 bool act_as_invoker(const struct options *options, const struct account *account)
 {
-    if (!account->differs || options->values[OPT_USER] ||
+    return options->values[OPT_USER] || act_as(account);
+}
+
+bool act_as(const struct account *account)
+{
+    if (!account->differs ||
         (take_groups_of(account) == 0 && setegid(account->gid) == 0 && seteuid(account->uid) == 0))
         return true;
     say("cannot act as user %u: %s", account->uid, strerror(errno));
@@ -197,32 +228,29 @@ static bool workspace_is_too_wide(const struct options *options,
     return true;
 }
 
-const char *policy_to_enforce(const struct options *options, const struct environment *environment,
-                              int *ret_status)
+int check_to_enforce(const struct options *options, const struct environment *environment,
+                     struct context *context, struct checked_policy *ret)
 {
-    auto_context struct context context = {};
-    struct checked_policy checked;
     const char *own = options->policy_text;
-    const bool compiles = policy_finish(&context,
-                                        own ? policy_load_text(&context, "agbpf", own, strlen(own))
-                                            : policy_load(&context, chosen_policy(options)),
-                                        environment, &checked);
+    struct policy *policy = own ? policy_load_text(context, "agbpf", own, strlen(own))
+                                : policy_load(context, chosen_policy(options));
+    const bool compiles = policy_finish(context, policy, environment, ret);
+    int status = EXIT_USAGE;
 
-    *ret_status = EXIT_USAGE;
-    if (compiles && context.uses_workspace && workspace_is_too_wide(options, environment))
-        return NULL;
+    if (compiles && context->uses_workspace && workspace_is_too_wide(options, environment))
+        return status;
 
-    const size_t failures = compiles ? policy_run_tests(&checked) : 0;
-    if (failures && failures == context.errors)
-        *ret_status = EXIT_FINDING;
-    if (!context.errors) {
-        seal_artifacts(&context, checked.policy, environment->root);
-        *ret_status = EXIT_UNABLE;
+    const size_t failures = compiles ? policy_run_tests(ret) : 0;
+    if (failures && failures == context->errors)
+        status = EXIT_FINDING;
+    if (!context->errors) {
+        seal_artifacts(context, policy, environment->root);
+        status = EXIT_UNABLE;
     }
-    if (print_diagnostics(&context) || !compiles)
-        return NULL;
-    checked.policy->audit |= options->values[OPT_AUDIT] != NULL;
-    return policy_to_text(options->arena, checked.policy);
+    if (print_diagnostics(context) || !compiles)
+        return status;
+    policy->audit |= options->values[OPT_AUDIT] != NULL;
+    return 0;
 }
 
 const char *agent_name_from(struct arena *arena, const char *text)

@@ -22,6 +22,7 @@ int take_groups_of(const struct account *account);
 /* Under sudo, a policy must not be a way to read or write root's files. These return whether they
  * worked, and say why if not. */
 bool act_as_invoker(const struct options *options, const struct account *account);
+bool act_as(const struct account *account); /* even if --user named it */
 bool stop_acting_as_invoker(void);
 
 /* For a command that we start. */
@@ -37,10 +38,10 @@ const char *chosen_policy(const struct options *options);
 /* To stderr. Returns whether any is an error. */
 bool print_diagnostics(const struct context *context);
 
-/* The resolved text of a policy that compiles and passes its tests. Otherwise NULL, after saying
- * what is wrong; RET_STATUS is then the exit status. */
-const char *policy_to_enforce(const struct options *options, const struct environment *environment,
-                              int *ret_status);
+/* For a policy that must compile and pass its tests. Says what is wrong, and returns an exit
+ * status. */
+int check_to_enforce(const struct options *options, const struct environment *environment,
+                     struct context *context, struct checked_policy *ret);
 
 /* TEXT with whatever an agent's name cannot hold left out, and room for a number. */
 const char *agent_name_from(struct arena *arena, const char *text);

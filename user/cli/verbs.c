@@ -9,6 +9,7 @@
 #include "kube/watch.h"
 #include "kube/writes.h"
 #include "mcp/helper.h"
+#include "policy/baseline.h"
 #include "policy/helper.h"
 
 #include <limits.h>
@@ -37,6 +38,7 @@ HELPER(forward)
 HELPER(monitor)
 HELPER(gate)
 HELPER(admit)
+HELPER(baseline)
 HELPER(pods)
 HELPER(policies)
 HELPER(resolve)
@@ -118,6 +120,7 @@ const struct verb verbs[] = {
     {MONITOR_HELPER_VERB, do_monitor_helper, "", 0, 0, 0, NULL},
     {GATE_HELPER_VERB, do_gate_helper, "", 0, 0, 0, NULL},
     {ADMIT_HELPER_VERB, do_admit_helper, "", 0, 0, 0, NULL},
+    {BASELINE_HELPER_VERB, do_baseline_helper, "", 0, 0, 0, NULL},
     {PODS_HELPER_VERB, do_pods_helper, "", 0, 0, 0, NULL},
     {POLICIES_HELPER_VERB, do_policies_helper, "", 0, 0, 0, NULL},
     {RESOLVE_HELPER_VERB, do_resolve_helper, "", 0, 0, 0, NULL},

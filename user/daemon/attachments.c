@@ -178,6 +178,7 @@ static void free_attachment(struct attachment **attachment)
     free((char *)(*attachment)->terms.name);
     free((char *)(*attachment)->terms.cgroup);
     json_decref((*attachment)->terms.pod);
+    json_decref((*attachment)->terms.setting);
     survey_free(&(*attachment)->survey);
     buf_done(&(*attachment)->tool_budgets);
     policy_release((*attachment)->policy);
@@ -194,6 +195,7 @@ static struct attachment *new_attachment(const struct terms *terms, struct loade
     attachment->terms.name = strdup(terms->name);
     attachment->terms.cgroup = strdup(terms->cgroup);
     attachment->terms.pod = json_incref(terms->pod);
+    attachment->terms.setting = json_incref(terms->setting);
     attachment->policy = policy;
     policy->users++;
     return attachment->terms.name && attachment->terms.cgroup ? TAKE_PTR(attachment) : NULL;
@@ -261,6 +263,7 @@ int attach(struct daemon *daemon, const struct terms *terms, struct loaded_polic
         next->terms.cgroup = cgroup;
         next->terms.containers = terms->containers;
         next->terms.pod = terms->pod;
+        next->terms.setting = terms->setting;
     }
 
     /* Saved first, so that a crash can only leave it more confined than the caller was told. */
@@ -297,6 +300,7 @@ void detach(struct daemon *daemon, struct attachment *attachment)
     struct error ignored;
 
     sessions_end(daemon, NULL, attachment);
+    compilation_free(&attachment->step);
     if (terms->tier) {
         (void)stack_on(&daemon->kernel, terms, enclosing_agent(&daemon->kernel, terms->cgroup));
     } else {

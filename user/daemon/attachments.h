@@ -15,7 +15,9 @@ struct terms {
     u64 leader_start_ticks;
     /* For a pod: its `item` (kube/objects.h) and its `containers` (kube/resolver.h). */
     json_t *pod;
-    u32 tier; /* see struct agent */
+    u32 tier;        /* see struct agent */
+    json_t *setting; /* a baseline's template, or else the agent's environment (policy/baseline.h);
+                        or NULL */
 };
 
 struct attachment {
@@ -31,7 +33,10 @@ struct attachment {
     bool told_of_sandbox;
     bool is_server; /* see sessions.h */
     struct buf tool_budgets;
+    struct compilation *step; /* towards its baseline's layer */
+    bool step_compiles;
     /* For `run`: */
+    bool awaits_baseline;
     struct client *runner;
     u64 ending_since_ns;
 };

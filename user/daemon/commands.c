@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "daemon/admission.h"
+#include "daemon/baseline.h"
 #include "daemon/cluster.h"
 #include "daemon/events.h"
 #include "daemon/health.h"
@@ -91,7 +92,8 @@ static int do_attach(struct client *client, json_t *request, struct error *error
                                         : before ? agent->terms.name
                                                  : json_text(request, "default_name"),
                                 .cgroup = cgroup,
-                                .containers = json_flag(request, "containers")};
+                                .containers = json_flag(request, "containers"),
+                                .setting = json_object_get(request, "setting")};
     struct loaded_policy *policy = NULL;
     json_auto_t *origins = NULL;
 
@@ -117,6 +119,7 @@ static int do_attach(struct client *client, json_t *request, struct error *error
     if (before != policy)
         holds_reset(daemon, agent, "policy-changed");
     sessions_review(daemon, agent);
+    baseline_review(daemon, cgroup);
     survey_agent(daemon, agent);
     if (!before)
         note_present_processes(daemon, agent);
@@ -133,7 +136,8 @@ static int do_run(struct client *client, json_t *request, struct error *error)
     const struct terms terms = {.name = json_text(request, "name"),
                                 .cgroup = buf_text(&cgroup),
                                 .owner = client->peer.uid,
-                                .transient = true};
+                                .transient = true,
+                                .setting = json_object_get(request, "setting")};
     struct loaded_policy *policy = NULL;
     struct attachment *agent = NULL;
     json_auto_t *origins = NULL;
@@ -149,7 +153,8 @@ static int do_run(struct client *client, json_t *request, struct error *error)
     agent->runner = client;
     record_attachment(client->daemon, agent, "attached", &client->peer);
     note_origins(client->daemon, agent, &client->peer, origins);
-    return reply(client, json_object());
+    agent->awaits_baseline = baseline_follow(client->daemon, agent);
+    return agent->awaits_baseline ? 0 : reply(client, json_object());
 }
 
 static int find_own_agent(struct client *client, const json_t *request, struct attachment **ret,
@@ -177,6 +182,11 @@ static int do_enter(struct client *client, json_t *request, struct error *error)
     return r ?: reply(client, json_object());
 }
 
+static int do_map_groups(struct client *client, json_t *request, struct error *error)
+{
+    return run_map_groups(&client->peer, error) ?: reply(client, json_object());
+}
+
 /* The command has ended. Its agent may be gone already, and the name taken by another. */
 static int do_finish(struct client *client, json_t *request, struct error *error)
 {
@@ -199,6 +209,8 @@ static int do_detach(struct client *client, json_t *request, struct error *error
     if (r < 0)
         return r;
     release_agent(client->daemon, agent, &client->peer);
+    if (streq(agent->terms.cgroup, RUN_SLICE))
+        baseline_review(client->daemon, RUN_SLICE);
     return reply(client, json_object());
 }
 
@@ -367,12 +379,19 @@ static const struct {
     int (*serve)(struct client *client, json_t *request, struct error *error);
     enum needs needs;
 } commands[] = {
-    {"attach", do_attach, NEEDS_ROOT},      {"unload", do_unload, NEEDS_ROOT},
-    {"run", do_run, NEEDS_RUNNER},          {"enter", do_enter, NEEDS_RUNNER},
-    {"finish", do_finish, NEEDS_RUNNER},    {"detach", do_detach, NEEDS_RUNNER},
-    {"status", do_status, NEEDS_ANY_GROUP}, {"approvals", do_approvals, NEEDS_ANY_GROUP},
-    {"answer", do_answer, NEEDS_ANY_GROUP}, {"sync", do_sync, NEEDS_ANY_GROUP},
-    {"tail", do_tail, NEEDS_ANY_GROUP},     {"accept", do_accept, NEEDS_ANY_GROUP},
+    {"attach", do_attach, NEEDS_ROOT},
+    {"unload", do_unload, NEEDS_ROOT},
+    {"run", do_run, NEEDS_RUNNER},
+    {"enter", do_enter, NEEDS_RUNNER},
+    {"finish", do_finish, NEEDS_RUNNER},
+    {"detach", do_detach, NEEDS_RUNNER},
+    {"status", do_status, NEEDS_ANY_GROUP},
+    {"approvals", do_approvals, NEEDS_ANY_GROUP},
+    {"answer", do_answer, NEEDS_ANY_GROUP},
+    {"sync", do_sync, NEEDS_ANY_GROUP},
+    {"tail", do_tail, NEEDS_ANY_GROUP},
+    {"accept", do_accept, NEEDS_ANY_GROUP},
+    {"map-groups", do_map_groups, NEEDS_RUNNER},
 };
 
 static int serve(struct client *client, json_t *request, struct error *error)

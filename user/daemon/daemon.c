@@ -6,6 +6,7 @@
 #include "base/places.h"
 #include "base/time.h"
 #include "daemon/answers.h"
+#include "daemon/baseline.h"
 #include "daemon/client.h"
 #include "daemon/cluster.h"
 #include "daemon/errands.h"
@@ -224,6 +225,7 @@ static void take_over(struct daemon *daemon)
     if (daemon->kernel.upgrade_failure.text[0])
         record_error(daemon, &daemon->kernel.upgrade_failure);
     restore_attachments(daemon);
+    baseline_review(daemon, RUN_SLICE);
     surveys_start(daemon);
     daemon->has_remains = daemon->kernel.adopted;
     /* Asks are denied until the heartbeat starts, so no new hold is mistaken for an old one. */

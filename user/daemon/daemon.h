@@ -56,10 +56,10 @@ struct daemon {
     struct fold folds[FOLDS];
     size_t folding; /* how many have repeats */
     s64 wall_offset_ns;
-    int store;                                  /* the folder of saved attachments */
-    struct attachment *attachments[MAX_AGENTS]; /* by the kernel's index */
-    struct loaded_policy *policies[MAX_TABLES]; /* likewise */
-    TAILQ_HEAD(, attachment) attached;          /* those that are in force */
+    int store;                                        /* the folder of saved attachments */
+    struct attachment *attachments[MAX_AGENTS];       /* by the kernel's index */
+    struct loaded_policy *policies[MAX_TABLES];       /* likewise */
+    TAILQ_HEAD(attachment_list, attachment) attached; /* those that are in force */
     TAILQ_HEAD(, client) clients;
     TAILQ_HEAD(, hold) holds;
     TAILQ_HEAD(, session) sessions;

@@ -19,6 +19,8 @@ struct errand {
     int pidfd, complaints;
     char *name;
     struct errand **handle;
+    void (*done)(u64 token, bool succeeded);
+    u64 token;
     sd_event_source *end, *timer;
 };
 
@@ -57,6 +59,8 @@ static int on_end(sd_event_source *source, int fd, uint32_t events, void *data)
     auto_buf struct buf problem = {};
     char said[256] = "";
 
+    if (errand->done)
+        errand->done(errand->token, status == 0);
     if (!status || !errand->name)
         return 0;
     (void)!pread(errand->complaints, said, sizeof(said) - 1, 0);
@@ -123,6 +127,8 @@ static int launch(struct daemon *daemon, const struct errand_plan *plan)
     daemon->errands++;
     *errand = (struct errand){.daemon = daemon,
                               .pidfd = -EBADF,
+                              .done = plan->done,
+                              .token = plan->token,
                               .complaints = memfd_create("complaints", MFD_CLOEXEC),
                               .name = plan->name ? strdup(plan->name) : NULL};
 
@@ -151,6 +157,8 @@ void errand_start(struct daemon *daemon, const struct errand_plan *plan)
 {
     const int r = daemon->errands < MAX_ERRANDS || plan->handle ? launch(daemon, plan) : -EBUSY;
 
+    if (r < 0 && plan->done)
+        plan->done(plan->token, false);
     if (r < 0 && plan->name)
         record_failure(daemon, plan->name,
                        r == -EBUSY ? "over the limit of 256 at once" : strerror(-r));

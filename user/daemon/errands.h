@@ -20,6 +20,9 @@ struct errand_plan {
     struct errand **handle;
     const int *passed; /* descriptors that it gets as 3 and up */
     size_t passed_count;
+    /* If given, it is told TOKEN, and whether the errand ended with status 0. */
+    void (*done)(u64 token, bool succeeded);
+    u64 token;
 };
 
 /* It is killed, with all that it started, if it outlasts ERRAND_NS. */

@@ -8,6 +8,7 @@
 #include "daemon/ledger.h"
 #include "daemon/processes.h"
 #include "daemon/records.h"
+#include "daemon/reviews.h"
 #include "daemon/survey.h"
 
 #define BATCH_EVENTS 512
@@ -32,8 +33,13 @@ static void record_mark(struct daemon *daemon, const struct event *event)
 
 void events_handle(struct daemon *daemon, const struct event *event)
 {
-    if (event->type == EVENT_SURVEY || event->type == EVENT_MARK) {
-        (event->type == EVENT_SURVEY ? survey_on_request : record_mark)(daemon, event);
+    static void (*const notices[])(struct daemon *,
+                                   const struct event *) = {[EVENT_SURVEY] = survey_on_request,
+                                                            [EVENT_MARK] = record_mark,
+                                                            [EVENT_REVIEW] = review_rename};
+
+    if (event->type < COUNT_OF(notices) && notices[event->type]) {
+        notices[event->type](daemon, event);
         return;
     }
 

@@ -27,6 +27,9 @@
 #define BUDGET_REFUSAL_NS (600 * NSEC_PER_SEC)
 #define BUDGET_REFUSAL_FOR_AGENT_NS (60 * NSEC_PER_SEC)
 
+/* See `together`. */
+#define TOGETHER_NS (60 * NSEC_PER_SEC)
+
 /* One call of one process, however many of its threads make it. */
 struct hold {
     TAILQ_ENTRY(hold) link;
@@ -41,6 +44,7 @@ struct hold {
     struct buf threads;
     pid_t pid;
     bool for_destination;       /* so its answer is for all of the process's calls to that */
+    bool together;              /* likewise, for its calls under the same rules */
     struct spending_key budget; /* that it is over, or zeros */
     int pidfd;
     char *freezer;
@@ -99,6 +103,10 @@ static void leave_lasting_answer(const struct hold *hold, enum answer answer)
     if (hold->budget.agent && answer == ANSWER_DENY) {
         (void)request_answer(kernel, &process, ANSWER_DENY, boot_ns() + BUDGET_REFUSAL_NS);
         (void)request_answer(kernel, &agent, ANSWER_DENY, boot_ns() + BUDGET_REFUSAL_FOR_AGENT_NS);
+    } else if (hold->together && answer != ANSWER_PENDING) {
+        (void)request_answer(kernel, &process,
+                             answer == ANSWER_DENY ? ANSWER_DENY : ANSWER_STANDING,
+                             boot_ns() + TOGETHER_NS);
     } else if (hold->for_destination && answer == ANSWER_ONCE) {
         (void)request_answer(kernel, &process, ANSWER_STANDING, FOR_AGENT);
     } else if (hold->for_destination && answer == ANSWER_DENY) {
@@ -299,11 +307,18 @@ void holds_add(struct daemon *daemon, const struct call *call, u64 id)
                           .key = key,
                           .pid = (pid_t)event->pid,
                           .for_destination = event->op == OP_CONNECT || event->op == OP_RESOLVE,
+                          .together = event->flags & EVENT_TOGETHER,
                           .pidfd = -EBADF,
                           .timeout_ns = timeout_ns ?: DEFAULT_APPROVAL_NS};
     hold->deadline_ns = boot_ns() + hold->timeout_ns;
     if (event->flags & EVENT_BUDGET)
         hold->budget = (struct spending_key){call->layer->serial, name_id(call->decision.rule)};
+    if (hold->together)
+        (void)json_object_set_new(
+            hold->description, "message",
+            json_sprintf(
+                "%s%sAn answer holds for a minute, for all that this process does under this rule.",
+                call->message ?: "", call->message ? " " : ""));
     add_context(hold, event);
     buf_put(&hold->threads, &event->tid, sizeof(event->tid));
     TAILQ_INSERT_TAIL(&daemon->holds, hold, link);

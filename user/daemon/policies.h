@@ -24,7 +24,8 @@ void policy_release(struct loaded_policy *policy);
 /* Removes those that nobody has used for a while. */
 void policies_retire(struct daemon *daemon, u64 now_ns);
 
-/* {name, quiet, message, mark}, or NULL for the default and the floor. POLICY may be NULL. */
+/* {name, quiet, secret, message, mark}, or NULL for the default and the floor. POLICY may be NULL.
+ */
 const json_t *policy_rule(const struct loaded_policy *policy, u32 rule);
 
 /* As a JSON string; its id in hex if POLICY, which may be NULL, has no rule that sets it. */

@@ -34,7 +34,7 @@ static json_t *describe(const struct call *call, const char *target)
     json_t *description = call_to_json(call);
 
     if (ruling_is_floor(event->rule) || !call->policy || !call->policy->text ||
-        event->op == OP_SYSTEM)
+        event->op == OP_SYSTEM || json_flag(policy_rule(call->policy, event->rule), "secret"))
         return description;
 
     struct refused_call refused = {event->op, target,
@@ -42,6 +42,10 @@ static json_t *describe(const struct call *call, const char *target)
                                    default_may_refuse(&call->policy->header, event->op)};
     auto_free char *folder = fix_folder(&refused);
 
+    if (is_about_a_key(&refused)) {
+        (void)json_object_set_new(description, "message", json_string(call->message ?: KEY_ADVICE));
+        return description;
+    }
     add_fix(description, "fix", &refused);
     if ((refused.target = folder))
         add_fix(description, "folder_fix", &refused);

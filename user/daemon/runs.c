@@ -5,6 +5,7 @@
 #include "base/proc.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "daemon/baseline.h"
 #include "daemon/events.h"
 #include "daemon/holds.h"
 #include "daemon/processes.h"
@@ -12,6 +13,9 @@
 #include "daemon/refusals.h"
 #include "daemon/store.h"
 #include "kernel/cgroup.h"
+
+#include <ctype.h>
+#include <fcntl.h>
 
 /* After this the runner waits no longer for what cannot be killed. That stays confined. */
 #define PATIENCE_NS (10 * NSEC_PER_SEC)
@@ -54,13 +58,41 @@ static bool stays_unprivileged(const struct peer *peer)
            after_prefix(status_field(text, "Threads:"), "1\n");
 }
 
+/* Through one descriptor, so that the groups and the map are the same process's. */
+int run_map_groups(const struct peer *peer, struct error *error)
+{
+    auto_buf struct buf path = {}, status = {}, map = {};
+
+    buf_printf(&path, "/proc/%d", peer->pid);
+
+    auto_close int process = open(buf_text(&path), O_PATH | O_CLOEXEC);
+    if (!stays_unprivileged(peer) || read_file_at(process, "status", 1 << 20, &status) < 0 ||
+        pidfd_has_exited(peer->pidfd))
+        return fail(error, -EPERM,
+                    "only a command that can gain no privileges has its groups mapped");
+
+    const unsigned long own = strtoul(status_field(buf_text(&status), "Gid:"), NULL, 10);
+    char *at = (char *)status_field(buf_text(&status), "Groups:");
+    buf_printf(&map, "%lu %lu 1\n", own, own);
+    /* The kernel lists them in order. */
+    for (unsigned long last = own, group; isdigit((u8)*at); last = group, at += strspn(at, " "))
+        if ((group = strtoul(at, &at, 10)) != own && group != last)
+            buf_printf(&map, "%lu %lu 1\n", group, group);
+
+    const int r = buf_result(&map) ?: write_text_at(process, "gid_map", buf_text(&map));
+    return r < 0 ? fail(error, r,
+                        "cannot map your groups, which the kernel limits to a page of text: %m; "
+                        "use sudo")
+                 : 0;
+}
+
 int run_enrol(struct daemon *daemon, struct attachment *agent, const struct peer *peer,
               struct error *error)
 {
     auto_close int cgroup = cgroup_open(agent->terms.cgroup);
 
-    if (!agent->terms.transient || agent->terms.leader || agent->is_server ||
-        agent->ending_since_ns || peer->uid != agent->terms.owner)
+    if (!agent->terms.transient || agent->terms.leader || agent->is_server || agent->terms.tier ||
+        agent->step || agent->ending_since_ns || peer->uid != agent->terms.owner)
         return fail(error, -EPERM, "the agent %s is not waiting for a command of yours",
                     agent->terms.name);
     if (peer->uid != 0 && !stays_unprivileged(peer))
@@ -103,6 +135,10 @@ static bool try_ending(struct daemon *daemon, struct attachment *agent)
     holds_reset(daemon, agent, "withdrawn");
     record_agent(daemon, agent, "ended", NULL);
     send_summary(daemon, agent, false);
+    if (baseline_layer(daemon, agent)) {
+        record_agent(daemon, baseline_layer(daemon, agent), "ended", NULL);
+        detach(daemon, baseline_layer(daemon, agent));
+    }
     detach(daemon, agent);
     return true;
 }
@@ -114,13 +150,18 @@ void run_end(struct daemon *daemon, struct attachment *agent)
         daemon_poll_soon(daemon);
 }
 
+/* Ending one agent takes its baseline's layer from the list too, but that is never an earlier one.
+ */
+#define foreach_backwards(agent, daemon)                                                        \
+    for (struct attachment *agent = TAILQ_LAST(&(daemon)->attached, attachment_list), *before_; \
+         agent && (before_ = TAILQ_PREV(agent, attachment_list, link), true); agent = before_)
+
 bool runs_poll(struct daemon *daemon)
 {
     bool ending = false;
 
-    list_foreach(agent, &daemon->attached)
-        if (agent->ending_since_ns && !try_ending(daemon, agent))
-            ending = true;
+    foreach_backwards(agent, daemon) if (agent->ending_since_ns && !try_ending(daemon, agent))
+        ending = true;
     return ending;
 }
 
@@ -134,9 +175,9 @@ static bool command_lives(const struct attachment *agent)
 
 void runs_sweep(struct daemon *daemon)
 {
-    list_foreach(agent, &daemon->attached)
-        if (agent->terms.transient && !agent->runner && !agent->is_server && !command_lives(agent))
-            run_end(daemon, agent);
+    foreach_backwards(agent, daemon) if (agent->terms.transient && !agent->terms.tier &&
+                                         !agent->runner && !agent->is_server &&
+                                         !command_lives(agent)) run_end(daemon, agent);
 }
 
 void runs_forget_client(struct daemon *daemon, const struct client *client)

@@ -19,3 +19,6 @@ bool runs_poll(struct daemon *daemon);
 /* Ends those whose command has ended with nobody to say so. */
 void runs_sweep(struct daemon *daemon);
 void runs_forget_client(struct daemon *daemon, const struct client *client);
+/* Maps each group that PEER has to itself, in the user namespace of its view. By itself it could
+ * map only one, and an overlay cannot change a file whose group is not mapped. */
+int run_map_groups(const struct peer *peer, struct error *error);

@@ -114,6 +114,7 @@ void start_server_process(struct session *session, const int stdio[static 3])
         errand_start(caller->daemon,
                      &(struct errand_plan){
                          NULL, "", run_server, &plan, &session->server_process,
-                         (int[]){stdio[0], stdio[1], stdio[2], caller->peer.pidfd, members}, 5});
+                         (int[]){stdio[0], stdio[1], stdio[2], caller->peer.pidfd, members},
+                         .passed_count = 5});
     buf_done(&plan.groups);
 }

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/proc.h"
 #include "base/time.h"
+#include "daemon/baseline.h"
 #include "daemon/errands.h"
 #include "daemon/holds.h"
 #include "daemon/records.h"
@@ -84,7 +85,8 @@ static int attach_server(struct session *session, struct loaded_policy *policy, 
     buf_printf(&cgroup, "%.*s/%s.scope", (int)(strrchr(own->cgroup, '/') - own->cgroup),
                own->cgroup, buf_text(&name));
 
-    const struct terms terms = {buf_text(&name), buf_text(&cgroup), own->owner, .transient = true};
+    const struct terms terms = {buf_text(&name), buf_text(&cgroup), own->owner, .transient = true,
+                                .setting = own->setting};
     int r = check_terms(daemon, &terms, error)
                 ?: run_attach(daemon, &terms, policy, &session->server, error);
     if (r < 0)
@@ -92,7 +94,7 @@ static int attach_server(struct session *session, struct loaded_policy *policy, 
     session->server->is_server = true;
     daemon->kernel.agents[session->server->index].mark_holder = session->agent->index;
     record_attachment(daemon, session->server, "attached", &session->caller->peer);
-    return 0;
+    return baseline_share(daemon, session->agent, session->server, error);
 }
 
 struct pipes {
@@ -129,7 +131,7 @@ static int start_processes(struct daemon *daemon, struct session *session, struc
                                                &session->gate_process,
                                                (int[]){stdio[0], stdio[1], pipes.from_server[0],
                                                        pipes.to_server[1], pipes.to_daemon[1]},
-                                               5});
+                                               .passed_count = 5});
     return session->gate_process && session->server_process
                ? 0
                : fail(error, -EAGAIN, "cannot start the gate or the server");

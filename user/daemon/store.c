@@ -50,9 +50,11 @@ int store_save(const struct daemon *daemon, const struct attachment *attachment,
         "transient", terms->transient, "containers", terms->containers, "no_ask", policy->no_ask,
         "generation", (json_int_t)policy->generation, "leader", terms->leader, "leader_start",
         (json_int_t)terms->leader_start_ticks, "policy", policy->text);
-    if (terms->pod)
+    if (terms->pod || terms->tier)
         (void)json_object_update_new(saved,
-                                     json_pack("{sO si}", "pod", terms->pod, "tier", terms->tier));
+                                     json_pack("{sO* si}", "pod", terms->pod, "tier", terms->tier));
+    if (terms->setting && json_object_set(saved, "setting", terms->setting) < 0)
+        text.failed = true;
     put_json_line(&text, saved);
 
     const int r = buf_result(&text)
@@ -139,5 +141,5 @@ struct terms saved_terms(const json_t *saved)
                           json_count(saved, "owner"),        json_flag(saved, "transient"),
                           json_flag(saved, "containers"),    (pid_t)json_count(saved, "leader"),
                           json_count(saved, "leader_start"), json_object_get(saved, "pod"),
-                          json_count(saved, "tier")};
+                          json_count(saved, "tier"),         json_object_get(saved, "setting")};
 }

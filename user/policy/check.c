@@ -7,8 +7,6 @@
 #include "policy/servers.h"
 #include "policy/words.h"
 
-#include <strings.h>
-
 static bool explain_test(const struct inquiry *inquiry, const struct policy_test *test,
                          struct finding *ret)
 {
@@ -96,7 +94,7 @@ static void warn_if_shadowed(const struct checked_policy *checked, const struct 
     struct finding finding;
 
     if (pattern->text[span_without(pattern->text, kind_of(op) == KIND_NET ? "*{" : "*?[{")] ||
-        after_prefix(pattern->text, "sha256:"))
+        after_prefix(pattern->text, "sha256:") || after_prefix(pattern->text, NOWHERE))
         return;
 
     const strings words = literal_words(&context->arena, op, pattern->text);
@@ -113,12 +111,6 @@ static void warn_if_shadowed(const struct checked_policy *checked, const struct 
                        op_names[op], pattern->text, rule->name,
                        ruling_name(checked->compiled, finding.ruling),
                        winner ? "; add an exception to that rule" : "");
-}
-
-/* Whoever extends a built-in policy with a stricter rule means to. */
-static bool is_built_in(const struct rule *rule)
-{
-    return strncasecmp(rule->at.file, "builtin:", 8) == 0;
 }
 
 static void warn_if_never_set(const struct checked_policy *checked, const patterns *marks)
@@ -141,7 +133,8 @@ void policy_warn_shadowed(const struct checked_policy *checked)
         warn_if_never_set(checked, &rule->unless.marks);
     }
     vec_foreach(rule, &checked->policy->rules)
-        for (int op = 0; op < RULE_OPS && rule->action != VERDICT_DENY && !is_built_in(rule); op++)
+        for (int op = 0; op < RULE_OPS && rule->action != VERDICT_DENY && !rule_is_built_in(rule);
+             op++)
             vec_foreach(pattern, &rule->covers[op])
                 warn_if_shadowed(checked, rule, op, pattern);
 }

@@ -4,6 +4,7 @@
 #include "base/sha256.h"
 #include "base/text.h"
 #include "policy/artifacts.h"
+#include "policy/caseless.h"
 #include "policy/compiler.h"
 #include "policy/words.h"
 
@@ -62,25 +63,44 @@ bool compile_digest(struct compiler *compiler, enum subject subject, const char 
 
 /* The operations that a pattern covers: allowing one allows the lesser, and refusing one refuses
  * the greater. */
-static struct bits file_bits(enum op op, enum verdict action, u32 number)
+static struct bits file_bits(enum op op, enum verdict action, u32 number, enum op greatest)
 {
     struct bits bits = {};
 
-    for (u32 other = OP_READ; other <= OP_DELETE; other++)
+    for (u32 other = OP_READ; other <= greatest; other++)
         if (other == op || (action == VERDICT_ALLOW ? op == OP_WRITE : other > op))
             bits.items[bits.count++] = set_bit(SET_READ + other, number);
     return bits;
+}
+
+static void compile_caseless(struct compiler *compiler, const struct pattern *pattern,
+                             struct bits bits, const struct passage *passage)
+{
+    const strings spellings = in_any_case(compiler->context, &compiler->policy->caseless, pattern);
+
+    vec_foreach(path, &spellings)
+        add_path(compiler->nfas[SUBJECT_FILE], *path, bits, passage);
 }
 
 static void compile_file_rule(struct compiler *compiler, const struct rule *rule, u32 number)
 {
     const bool allows = rule->action == VERDICT_ALLOW;
     const struct passage passage = {set_bit(SET_PASSES, number), allows, !allows};
+    /* A review is of what a file will say, and one that is deleted says nothing. */
+    const enum op greatest = rule->review ? OP_WRITE : OP_DELETE;
 
-    for (int op = OP_READ; op <= OP_DELETE; op++)
-        vec_foreach(pattern, &rule->covers[op])
-            compile_path(compiler, SUBJECT_FILE, pattern, file_bits(op, rule->action, number),
-                         &passage);
+    set_rule(compiler->header.reviewed, number, rule->review);
+    set_rule(compiler->header.together, number, rule->together);
+    compiler->header.flags |= rule->review || rule->together ? TABLE_ASKING : 0;
+    for (int op = OP_READ; op <= OP_DELETE; op++) {
+        const struct bits bits = file_bits(op, rule->action, number, greatest);
+
+        vec_foreach(pattern, &rule->covers[op]) {
+            compile_path(compiler, SUBJECT_FILE, pattern, bits, &passage);
+            if (!allows && !compiler->context->errors)
+                compile_caseless(compiler, pattern, bits, &passage);
+        }
+    }
     vec_foreach(pattern, &rule->except[KIND_FILE])
         compile_path(compiler, SUBJECT_FILE, pattern, one_bit(set_bit(SET_EXCEPT, number)), NULL);
 }
@@ -121,10 +141,18 @@ static void compile_condition(struct compiler *compiler, const struct condition 
 {
     struct rule_masks *masks = &compiler->header.rules[kind];
     const u32 bit = set_bit(kind * CALLER_SETS + first, number);
+    const u32 users_bit = set_bit(kind * CALLER_SETS + first + 1, number);
+    /* It takes the place of a condition on the user. */
+    const bool not_public = condition->file == FILE_NOT_PUBLIC;
+    struct nfa *nfa = &compiler->nfas[SUBJECT_CALLER][ANCHORED];
 
     set_rule(masks->has[first], number, condition->programs.count);
-    set_rule(masks->has[first + 1], number, condition->users.count);
-    compiler->header.caller_kinds |= (condition->programs.count || condition->users.count) << kind;
+    set_rule(masks->has[first + 1], number, condition->users.count || not_public);
+    compiler->header.caller_kinds |=
+        (condition->programs.count || condition->users.count || not_public) << kind;
+    compiler->header.flags |= not_public ? TABLE_NOT_PUBLIC : 0;
+    if (not_public)
+        nfa_accept(nfa, nfa_follow(nfa, 0, KEY_NOT_PUBLIC), users_bit);
     vec_foreach(program, &condition->programs) {
         if (compile_digest(compiler, SUBJECT_CALLER, program->text, program->at, bit))
             set_rule(masks->by_digest, number, true);
@@ -132,7 +160,7 @@ static void compile_condition(struct compiler *compiler, const struct condition 
             compile_path(compiler, SUBJECT_CALLER, program, one_bit(bit), NULL);
     }
     vec_foreach(user, &condition->users)
-        compile_user(compiler, user, set_bit(kind * CALLER_SETS + first + 1, number));
+        compile_user(compiler, user, users_bit);
 }
 
 static void compile_kind(struct compiler *compiler, enum kind kind, struct compiled *compiled)
@@ -152,7 +180,8 @@ static void compile_kind(struct compiler *compiler, enum kind kind, struct compi
         if (compiler->context->exhausted)
             return;
         compiled->rules[kind][number] = rule;
-        compile_rule[kind](compiler, rule, number);
+        if (rule_is_for_agent(compiler->policy, rule))
+            compile_rule[kind](compiler, rule, number);
         compile_condition(compiler, &rule->when, kind, number, WHEN_PROGRAM);
         compile_condition(compiler, &rule->unless, kind, number, UNLESS_PROGRAM);
         set_rule(masks->action[rule->action], number, true);
@@ -171,11 +200,14 @@ static void compile_floor_paths(struct compiler *compiler, const strings *paths,
                                 enum op op)
 {
     const struct passage passage = {set_bit(SET_PASSES, number), true, true};
+    const struct bits bits = file_bits(op, VERDICT_DENY, number, OP_DELETE);
 
-    set_rule(compiler->header.rules[KIND_FILE].action[VERDICT_DENY], number, true);
-    vec_foreach(path, paths)
-        add_path(compiler->nfas[SUBJECT_FILE], *path, file_bits(op, VERDICT_DENY, number),
-                 &passage);
+    vec_foreach(path, paths) {
+        set_rule(compiler->header.rules[KIND_FILE].action[VERDICT_DENY], number, true);
+        add_path(compiler->nfas[SUBJECT_FILE], *path, bits, &passage);
+        compile_caseless(compiler, &(struct pattern){*path, {compiler->policy->source, 0, 0}}, bits,
+                         &passage);
+    }
 }
 
 static void finish_header(struct compiler *compiler)
@@ -231,6 +263,14 @@ static void number_tool_rules(struct context *context, const struct policy *poli
     }
 }
 
+static void check_summary(struct context *context, const struct policy *policy)
+{
+    CLEANUP(compiler_done) struct compiler unused = {.context = context, .policy = policy};
+
+    vec_foreach(pattern, &policy->summarised)
+        compile_path(&unused, SUBJECT_FILE, pattern, one_bit(0), NULL);
+}
+
 const struct compiled *policy_compile(struct context *context, const struct policy *policy,
                                       const struct floor_paths *floor)
 {
@@ -242,6 +282,7 @@ const struct compiled *policy_compile(struct context *context, const struct poli
     for (int kind = 0; kind < KIND_COUNT; kind++)
         compile_kind(&compiler, kind, compiled);
     number_tool_rules(context, policy, compiled);
+    check_summary(context, policy);
     if (context->errors)
         return NULL;
     if (floor) {
@@ -249,6 +290,8 @@ const struct compiled *policy_compile(struct context *context, const struct poli
         compile_floor_paths(&compiler, &floor->fixed, FLOOR_AGBPF, OP_WRITE);
         compile_floor_paths(&compiler, &floor->resolver, FLOOR_RESOLVER, OP_WRITE);
     }
+    compile_floor_paths(&compiler, &policy->hidden, FLOOR_AGBPF, OP_READ);
+    compile_floor_paths(&compiler, &policy->fixed, FLOOR_AGBPF, OP_WRITE);
     vec_foreach(artifact, &policy->artifacts)
         if (artifact->path[0] == '/')
             compile_floor_paths(
@@ -264,4 +307,13 @@ const struct compiled *policy_compile(struct context *context, const struct poli
                  "in one name, or several **, cost most",
                  MAX_TABLE_BYTES >> 20);
     return NULL;
+}
+
+const struct compiled *compile_quietly(struct context *context, const struct policy *policy)
+{
+    struct context quiet = {.arena = context->arena};
+    const struct compiled *compiled = policy_compile(&quiet, policy, NULL);
+
+    context->arena = quiet.arena;
+    return compiled;
 }

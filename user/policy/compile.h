@@ -23,6 +23,9 @@ struct floor_paths {
     strings resolver; /* the hosts file and resolv.conf */
 };
 
+/* For a policy made of another's patterns, whose own compilation reports what is wrong with them.
+ */
+const struct compiled *compile_quietly(struct context *context, const struct policy *policy);
 /* POLICY must be resolved. Returns NULL, with errors reported, if it cannot be compiled. */
 const struct compiled *policy_compile(struct context *context, const struct policy *policy,
                                       const struct floor_paths *floor);

@@ -20,8 +20,10 @@ struct context {
     struct arena arena;
     VEC(struct diagnostic) diagnostics;
     size_t errors;
-    size_t text_bytes; /* of all documents, with aliases expanded */
-    size_t patterns;   /* with braces expanded */
+    size_t text_bytes;    /* of all documents, with aliases expanded */
+    size_t patterns;      /* with braces expanded */
+    const char *surveyed; /* see workspace_files() */
+    const void *survey;
     bool uses_workspace;
     bool exhausted; /* a limit has been reported, so there is no point in going on */
 };

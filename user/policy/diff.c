@@ -54,7 +54,8 @@ static bool implies(const struct atom *a, const struct atom *b)
                b->window_ns >= a->window_ns;
     return is_as_narrow(&a->condition->programs, &b->condition->programs) &&
            is_as_narrow(&a->condition->users, &b->condition->users) &&
-           is_as_narrow(&a->condition->marks, &b->condition->marks);
+           is_as_narrow(&a->condition->marks, &b->condition->marks) &&
+           (b->condition->file != FILE_NOT_PUBLIC || a->condition->file == FILE_NOT_PUBLIC);
 }
 
 static u32 atom_bit(struct posed *asked, struct atom atom)
@@ -263,6 +264,36 @@ static void compare_switch(struct comparison *comparison, const char *subject,
                                  false});
 }
 
+/* What a rule's key gives up, where the rule of that name did not before. */
+static void compare_rule_keys(struct comparison *comparison, const struct rule *before,
+                              const struct rule *after)
+{
+    static const char *const flags[] = {"false", "true"}, *const sharing[] = {"private", "shared"};
+    struct arena *arena = comparison->arena;
+
+    compare_switch(comparison, arena_printf(arena, "%s.review", after->name), flags, before->review,
+                   after->review);
+    compare_switch(comparison, arena_printf(arena, "%s.together", after->name), flags,
+                   before->together, after->together);
+    compare_switch(comparison, after->name, sharing, !before->privacy, !after->privacy);
+}
+
+static void compare_run_settings(struct comparison *comparison, const struct policy *before,
+                                 const struct policy *after)
+{
+    static const char *const variables[] = {"fewer variables", "more variables"};
+
+    compare_switch(comparison, "environment.withhold", (const char *[]){variables[1], variables[0]},
+                   false, !contains_all(&after->withheld, &before->withheld));
+    compare_switch(comparison, "environment.pass", variables, false,
+                   before->withheld.count && !contains_all(&before->passed, &after->passed));
+    vec_foreach(old, &before->rules)
+        vec_foreach(rule, &after->rules)
+            if (streq(old->name, rule->name) &&
+                (old->action == VERDICT_ALLOW) == (rule->action == VERDICT_ALLOW))
+                compare_rule_keys(comparison, old, rule);
+}
+
 static void compare_settings(struct comparison *comparison, const struct policy *before,
                              const struct policy *after)
 {
@@ -295,6 +326,7 @@ changes policy_diff(struct arena *arena, const struct checked_policy *before,
     if (streq(policy_to_text(arena, before->policy), policy_to_text(arena, after->policy)))
         return comparison.changes;
     compare_settings(&comparison, before->policy, after->policy);
+    compare_run_settings(&comparison, before->policy, after->policy);
     compare_tools(&comparison);
     compare_paths(&comparison, SUBJECT_FILE);
     compare_commands(&comparison);

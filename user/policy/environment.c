@@ -1,64 +1,16 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "policy/environment.h"
 
-#include "base/file.h"
 #include "base/text.h"
+#include "policy/agents.h"
 #include "policy/links.h"
+#include "policy/repositories.h"
 #include "policy/words.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <strings.h>
+#include <sys/stat.h>
 
-/* The path that a one-line file holds after PREFIX, resolved from the file's folder. */
-static const char *path_in_file(struct arena *arena, const struct environment *environment,
-                                const char *folder, const char *name, const char *prefix)
-{
-    const char *file = arena_printf(arena, "%s%s/%s", environment->root, folder, name);
-    auto_buf struct buf text = {};
-    struct stat status;
-
-    if (lstat(file, &status) < 0 || !S_ISREG(status.st_mode) ||
-        read_file_at(AT_FDCWD, file, PATH_MAX, &text) < 0)
-        return NULL;
-
-    const char *path = after_prefix(buf_text(&text), prefix);
-    if (!path)
-        return NULL;
-    return resolve_path(arena, environment->root,
-                        arena_printf(arena, "%s/%.*s", path[0] == '/' ? "" : folder,
-                                     (int)strcspn(path, "\r\n"), path),
-                        NULL);
-}
-
-/* The agent can rewrite ./.git, so it is believed only where the repository points back. */
-static const char *git_common_dir(struct arena *arena, const struct environment *environment)
-{
-    const char *own =
-        arena_printf(arena, "%s/.git", environment->workspace[1] ? environment->workspace : "");
-    const char *entry =
-        path_in_file(arena, environment, environment->workspace, ".git", "gitdir: ");
-    const char *back = entry ? path_in_file(arena, environment, entry, "gitdir", "") : NULL;
-
-    if (!back || !streq(back, own))
-        return own;
-
-    const char *worktrees = arena_copy(arena, entry, strrchr(entry, '/') - entry);
-    if (!ends_with(worktrees, "/worktrees"))
-        return own;
-    return arena_copy(arena, worktrees, strlen(worktrees) - strlen("/worktrees"));
-}
-
-static const char *starting_repository(struct arena *arena, const struct environment *environment)
-{
-    const char *repository = git_common_dir(arena, environment);
-    struct stat status;
-
-    return lstat(arena_printf(arena, "%s%s", environment->root, repository), &status) < 0 &&
-                   errno == ENOENT
-               ? NOWHERE
-               : repository;
-}
+#define MAX_VARIABLES 256
 
 /* The command's file, or all the packages that npm installed with it. What is under /usr is left
  * out, so that most commands resolve a policy to the same text and share its table. */
@@ -79,29 +31,92 @@ static const char *install_tree(struct arena *arena, const struct environment *e
     return packages ? arena_copy(arena, file, packages - file + strlen("/node_modules")) : file;
 }
 
-static const char *look_up(struct context *context, const struct environment *environment,
-                           const char *name, struct position at)
+static strings only(struct arena *arena, const char *value)
+{
+    strings values = {};
+
+    vec_push(arena, &values, value);
+    return values;
+}
+
+static strings homes(struct arena *arena, const struct environment *environment)
+{
+    strings values = only(arena, environment->home);
+
+    if (environment->second_home)
+        vec_push(arena, &values, environment->second_home);
+    return values;
+}
+
+/* Known by its address, since any other value is literal. */
+static const char any_path[] = "/**";
+
+static const char *const built_in_names[] = {"WORKSPACE",
+                                             "HOME",
+                                             "TMPDIR",
+                                             "GIT_COMMON_DIR",
+                                             "STARTING_REPOSITORY",
+                                             "INSTALL_TREE",
+                                             "STARTING_REPOSITORIES",
+                                             "GIT_OBEYS",
+                                             "PROJECTS",
+                                             "MODEL_KEYS",
+                                             "CLAUDE_PROJECTS",
+                                             NULL};
+
+/* By its place in that list. */
+static strings built_in_value(struct context *context, const struct environment *environment,
+                              size_t index)
 {
     struct arena *arena = &context->arena;
-    const struct variable fixed[] = {
-        {"WORKSPACE", environment->workspace}, {"HOME", environment->home},
-        {"TMPDIR", environment->tmpdir},       {"GIT_COMMON_DIR", NULL},
-        {"STARTING_REPOSITORY", NULL},         {"INSTALL_TREE", NULL}};
+
+    switch (index) {
+    case 0:
+        context->uses_workspace = true;
+        return only(arena, environment->workspace);
+    case 1:
+        return homes(arena, environment);
+    case 2:
+        return only(arena, environment->tmpdir);
+    case 3:
+        return only(arena, git_common_dir(arena, environment));
+    case 4:
+        return only(arena, starting_repository(arena, environment));
+    case 5:
+        return only(arena, install_tree(arena, environment));
+    case 6:
+        return starting_repositories(context, environment);
+    case 7:
+        return git_obeyed_paths(context, environment);
+    case 8:
+        return environment->projects.count ? environment->projects
+                                           : only(arena, environment->workspace);
+    case 9:
+        return model_keys(arena, environment);
+    default:
+        return claude_projects(arena, environment);
+    }
+}
+
+static bool look_up(struct context *context, const struct environment *environment,
+                    const char *name, struct position at, strings *ret)
+{
+    struct arena *arena = &context->arena;
     strings names = {};
 
-    for (size_t i = environment->variables.count; i-- > 0;)
-        if (streq(*vec_push(arena, &names, environment->variables.items[i].name), name))
-            return environment->variables.items[i].value;
-    context->uses_workspace |= streq(name, "WORKSPACE");
-    if (streq(name, "GIT_COMMON_DIR"))
-        return git_common_dir(arena, environment);
-    if (streq(name, "INSTALL_TREE"))
-        return install_tree(arena, environment);
-    if (streq(name, "STARTING_REPOSITORY"))
-        return starting_repository(arena, environment);
-    for (size_t i = 0; i < COUNT_OF(fixed); i++)
-        if (streq(*vec_push(arena, &names, fixed[i].name), name))
-            return fixed[i].value;
+    for (size_t i = environment->variables.count; i-- > 0;) {
+        if (streq(*vec_push(arena, &names, environment->variables.items[i].name), name)) {
+            *ret = only(arena, environment->variables.items[i].value);
+            return true;
+        }
+    }
+    for (size_t i = 0; built_in_names[i]; i++) {
+        if (streq(*vec_push(arena, &names, built_in_names[i]), name)) {
+            *ret = environment->is_anyones ? only(arena, any_path)
+                                           : built_in_value(context, environment, i);
+            return true;
+        }
+    }
     vec_push(arena, &names, (const char *)NULL);
 
     const char *close = closest_word(name, names.items);
@@ -110,57 +125,94 @@ static const char *look_up(struct context *context, const struct environment *en
     else
         report(context, at, "the variable ${%s} is not defined; give it with --set %s=VALUE", name,
                name);
-    return NULL;
+    return false;
 }
 
-/* Puts the variable at *AT, and moves past it. */
-static bool put_variable(struct context *context, const struct environment *environment,
-                         const struct pattern *pattern, const char **at, struct buf *out)
+static void put_value(struct buf *out, const char *value, bool before_slash)
 {
-    const char *name = *at + 2, *end = strchr(name, '}');
-
-    if (!end) {
-        report(context, pattern->at, "\"%s\" has a ${ that is never closed", pattern->text);
-        return false;
-    }
-
-    const char *value =
-        look_up(context, environment, arena_copy(&context->arena, name, end - name), pattern->at);
-    if (!value)
-        return false;
-
     size_t size = strlen(value);
-    while (size && value[size - 1] == '/' && (size > 1 || end[1] == '/'))
+
+    while (size && value[size - 1] == '/' && (size > 1 || before_slash))
         size--;
     put_literal(out, value, size);
-    *at = end + 1;
+}
+
+struct substitution {
+    struct context *context;
+    const struct environment *environment;
+    const struct pattern *pattern;
+    struct buf out;
+    patterns *done;
+};
+
+/* Goes on from AT, once for each value of each variable. */
+static bool substitute_rest(struct substitution *work, const char *at)
+{
+    struct arena *arena = &work->context->arena;
+    strings values = {};
+
+    for (size_t plain; *at && !after_prefix(at, "${"); at += plain)
+        buf_put(&work->out, at, plain = span_without(at, "$") ?: 1);
+    if (!*at) {
+        vec_push(arena, work->done,
+                 (struct pattern){arena_text(arena, &work->out), work->pattern->at});
+        return work->done->count <= MAX_PATTERNS ||
+               count_patterns(work->context, work->done->count, work->pattern->at);
+    }
+
+    const char *name = at + 2, *end = strchr(name, '}');
+    const size_t size = work->out.size;
+    if (!end)
+        report(work->context, work->pattern->at, "\"%s\" has a ${ that is never closed",
+               work->pattern->text);
+    if (!end || !look_up(work->context, work->environment, arena_copy(arena, name, end - name),
+                         work->pattern->at, &values))
+        return false;
+    if (!values.count)
+        values = only(arena, NOWHERE);
+    vec_foreach(value, &values) {
+        work->out.size = size;
+        if (*value == any_path)
+            buf_puts(&work->out, any_path);
+        else
+            put_value(&work->out, *value, end[1] == '/');
+        if (!substitute_rest(work, end + 1))
+            return false;
+    }
     return true;
 }
 
-const char *substitute(struct context *context, const struct environment *environment,
-                       const struct pattern *pattern)
+bool substitute_all(struct context *context, const struct environment *environment,
+                    const struct pattern *pattern, patterns *done)
 {
     const size_t scheme = strncasecmp(pattern->text, "unix:", 5) == 0 ? 5 : 0;
     const char *at = pattern->text + scheme;
-    auto_buf struct buf out = {};
+    struct substitution work = {context, environment, pattern, {}, done};
+    size_t variables = 0;
 
-    buf_put(&out, "unix:", scheme);
+    for (const char *next = at; (next = strstr(next, "${")); next++)
+        variables++;
+    if (variables > MAX_VARIABLES) {
+        report(context, pattern->at, "a pattern is over the limit of %d variables", MAX_VARIABLES);
+        return false;
+    }
+    buf_put(&work.out, "unix:", scheme);
     if (after_prefix(at, "~/") || streq(at, "~"))
         at = arena_printf(&context->arena, "${HOME}%s", at + 1);
     else if (after_prefix(at, "./"))
         at = arena_printf(&context->arena, "${WORKSPACE}%s", at + 1);
 
-    while (*at) {
-        const size_t plain = span_without(at, "$");
+    const bool defined = substitute_rest(&work, at);
+    buf_done(&work.out);
+    return defined;
+}
 
-        if (!after_prefix(at, "${")) {
-            buf_put(&out, at, plain ?: 1);
-            at += plain ?: 1;
-        } else if (!put_variable(context, environment, pattern, &at, &out)) {
-            return NULL;
-        }
-    }
-    return arena_text(&context->arena, &out);
+const char *substitute(struct context *context, const struct environment *environment,
+                       const struct pattern *pattern)
+{
+    patterns done = {};
+
+    return substitute_all(context, environment, pattern, &done) ? done.items[0].text : NULL;
 }
 
 const char *expand_word(struct context *context, const struct environment *environment,

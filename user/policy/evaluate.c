@@ -86,6 +86,8 @@ static u32 rule_on(const struct tables *tables, const struct caller *caller,
     if (caller->digest)
         match_value(tables, SUBJECT_CALLER, &who, KEY_DIGEST, caller->digest, SHA256_BYTES);
     match_value(tables, SUBJECT_CALLER, &who, KEY_USER, &caller->uid, sizeof(caller->uid));
+    if (caller->opens_closed_file)
+        match_value(tables, SUBJECT_CALLER, &who, KEY_NOT_PUBLIC, NULL, 0);
 
     /* With no program named, it is none of those in the policy. */
     const bool digest_known = caller->digest || !caller->program;
@@ -101,17 +103,39 @@ static u32 rule_on(const struct tables *tables, const struct caller *caller,
     return ruling_or_default(header, question, ruling);
 }
 
+static void match_file(const struct tables *tables, const char *path, bool directory,
+                       struct matches *matches)
+{
+    struct scan scan = start(tables, SUBJECT_FILE, matches);
+
+    feed(&scan, path, strlen(path));
+    feed_text(&scan, directory && path[1] ? "/" : "");
+}
+
 u32 evaluate_file(const struct tables *tables, const struct caller *caller, const char *path,
                   bool directory, u32 question)
 {
     struct matches matches = {};
-    struct scan scan = start(tables, SUBJECT_FILE, &matches);
 
     if (strlen(path) > MAX_PATH_BYTES)
         return FLOOR_RULING(FLOOR_LONG_PATH);
-    feed(&scan, path, strlen(path));
-    feed_text(&scan, directory && path[1] ? "/" : "");
+    match_file(tables, path, directory, &matches);
     return rule_on(tables, caller, &matches, question);
+}
+
+file_rules covering_file_rules(struct arena *arena, const struct compiled *compiled,
+                               const char *path, bool directory, enum op op)
+{
+    const struct table_header *header = tables_header(&compiled->tables);
+    struct matches matches = {};
+    file_rules rules = {};
+
+    match_file(&compiled->tables, path, directory, &matches);
+    for (u32 i = 0; i < header->rule_words; i++)
+        for (u64 word = covering_rules(header, &matches, op, i); word; word &= word - 1)
+            if (i || lowest_bit(word) >= FLOOR_RULES)
+                vec_push(arena, &rules, compiled->rules[KIND_FILE][i * 64 + lowest_bit(word)]);
+    return rules;
 }
 
 static const char *last_name(const char *path)

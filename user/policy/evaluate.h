@@ -13,7 +13,8 @@ struct caller {
     const u8 *digest;    /* or NULL */
     u32 uid;
     strings marks;
-    bool spent; /* every budget is */
+    bool spent;             /* every budget is */
+    bool opens_closed_file; /* see KEY_NOT_PUBLIC */
 };
 
 struct command_line {
@@ -25,6 +26,13 @@ struct command_line {
 /* QUESTION is an enum op or enum question of KIND_FILE. */
 u32 evaluate_file(const struct tables *tables, const struct caller *caller, const char *path,
                   bool directory, u32 question);
+
+typedef VEC(const struct rule *) file_rules;
+
+/* The rules that cover a path, whatever their conditions. */
+file_rules covering_file_rules(struct arena *arena, const struct compiled *compiled,
+                               const char *path, bool directory, enum op op);
+
 /* One level of an exec: a program, a script or an interpreter. */
 u32 evaluate_exec(const struct tables *tables, const struct caller *caller,
                   const struct command_line *command);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "policy/destination.h"
 #include "policy/links.h"
+#include "policy/survey.h"
 #include "policy/tool_verdict.h"
 #include "policy/tools.h"
 
@@ -81,10 +82,13 @@ static void explain_file(const struct inquiry *inquiry, enum op op, const char *
     (void)lstat(ours(inquiry, path), &status);
 
     const bool directory = S_ISDIR(status.st_mode);
+    struct caller caller = inquiry->caller;
+
+    caller.opens_closed_file = op == OP_READ && is_closed_to_others(inquiry->environment, path);
     ret->target = path;
     ret->ruling = special_ruling(inquiry, path, status.st_mode, op)
-                      ?: evaluate_file(&inquiry->compiled->tables, &inquiry->caller, path,
-                                       directory, op == OP_READ && directory ? ASK_LIST : op);
+                      ?: evaluate_file(&inquiry->compiled->tables, &caller, path, directory,
+                                       op == OP_READ && directory ? ASK_LIST : op);
 }
 
 static int open_regular(const char *path)

@@ -7,7 +7,25 @@
 #include "policy/render.h"
 #include "policy/words.h"
 
+#include <fnmatch.h>
+
 #define NAME_DIGITS 6
+
+bool is_about_a_key(const struct refused_call *call)
+{
+    static const char *const names[] = {"*/id_@(rsa|dsa|ecdsa|ed25519)!(*.pub)",
+                                        "*.@(key|p12|pfx|ppk|jks|keytab|kdbx)",
+                                        "*@(key|priv)*([!/]).pem",
+                                        "*/?(.)credentials?(.json)",
+                                        "*/kubeconfig",
+                                        "*/.@(ssh|gnupg|aws)/*"};
+
+    for (size_t i = 0; i < COUNT_OF(names) && call->op != OP_TOOL && kind_of(call->op) == KIND_FILE;
+         i++)
+        if (fnmatch(names[i], call->target, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
 
 /* A command's target is quoted for a shell, which is how a pattern is read too. */
 static void put_pattern(struct buf *out, const struct refused_call *call)

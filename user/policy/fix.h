@@ -13,6 +13,14 @@ struct refused_call {
     bool needs_allow;   /* lifting the rule may leave it to a default that refuses */
 };
 
+#define KEY_ADVICE                                                                            \
+    "That looks like a private key or a credential. Keep it outside: allow the socket of an " \
+    "agent that "                                                                             \
+    "signs with it, such as ssh-agent, or give it to an MCP server under \"servers\"."
+
+/* By its name alone. No fix is offered for such a file, nor under a rule with `secret`. */
+bool is_about_a_key(const struct refused_call *call);
+
 /* Entries for a policy's `rules`, a line each. */
 void put_fix(struct buf *out, const struct refused_call *call);
 

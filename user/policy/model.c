@@ -4,9 +4,13 @@
 #include "base/sha256.h"
 #include "base/text.h"
 
+#include <strings.h>
+
 const char *const op_names[] = {"read",   "write",  "delete",  "exec", "connect",
                                 "listen", "system", "resolve", "tool", NULL};
 const char *const verdict_names[] = {"allow", "ask", "deny", NULL};
+const char *const file_test_names[] = {"not-public", "has-secrets", NULL};
+const char *const privacy_names[] = {"all", "changes", "copy", NULL};
 const char *const resource_names[] = {"memory", "cpus", "pids", NULL};
 
 struct policy *policy_new(struct context *context, const char *source)
@@ -38,7 +42,22 @@ const struct server *server_named(const struct policy *policy, const char *name)
 
 bool has_condition(const struct condition *condition)
 {
-    return condition->programs.count || condition->users.count || condition->marks.count;
+    return condition->programs.count || condition->users.count || condition->marks.count ||
+           condition->file == FILE_NOT_PUBLIC;
+}
+
+bool rule_is_for_agent(const struct policy *policy, const struct rule *rule)
+{
+    vec_foreach(agent, &rule->when.agents)
+        if (!policy->agent ? rule->action == VERDICT_ALLOW
+                           : strcasecmp(agent->text, policy->agent) == 0)
+            return true;
+    return !rule->when.agents.count;
+}
+
+bool rule_is_built_in(const struct rule *rule)
+{
+    return rule->at.file && strncasecmp(rule->at.file, "builtin:", 8) == 0;
 }
 
 bool rule_is_conditional(const struct rule *rule)

@@ -21,10 +21,31 @@ struct pattern {
 
 typedef VEC(struct pattern) patterns;
 
+/* What a `when` can ask of the file itself. */
+enum file_test {
+    FILE_ANY,
+    FILE_NOT_PUBLIC,
+    FILE_WITH_SECRETS /* settled when the policy is resolved */
+};
+
+/* What `run` shows in the place of the paths that a rule allows. */
+enum privacy {
+    PRIVATE_NOTHING,
+    PRIVATE_ALL,
+    PRIVATE_CHANGES,
+    PRIVATE_COPY
+};
+
+/* NULL-ended, and indexed from the second of each enum. */
+extern const char *const file_test_names[];
+extern const char *const privacy_names[];
+
 struct condition {
     patterns programs;
     patterns users;
     patterns marks;
+    patterns agents; /* like `file`, only in a `when` */
+    enum file_test file;
 };
 
 struct rule {
@@ -33,6 +54,8 @@ struct rule {
     struct position at;
     enum verdict action;
     bool quiet;
+    bool review, together, secret;
+    enum privacy privacy;
     patterns covers[RULE_OPS];
     patterns except[KIND_COUNT];
     patterns tools, except_tools;
@@ -144,6 +167,14 @@ struct policy {
     VEC(struct server) servers;
     VEC(struct redaction) redactions;
     struct selector selector;
+    patterns withheld, passed; /* names of environment variables */
+    patterns summarised;
+    strings files; /* that it was read from */
+    /* What resolving found, as literal patterns: */
+    const char *agent; /* NULL for any */
+    strings fixed;     /* those of `files` that the agent could change */
+    strings hidden;    /* other names of agbpf's own files */
+    strings caseless;  /* folders in which letter case is ignored */
 };
 
 static inline enum kind kind_of(enum op op)
@@ -161,6 +192,10 @@ struct policy *policy_new(struct context *context, const char *source);
 enum verdict policy_default(const struct policy *policy, enum op op);
 const struct server *server_named(const struct policy *policy, const char *name);
 bool has_condition(const struct condition *condition);
+/* False if its `when` names other agents than the policy was resolved for. */
+bool rule_is_for_agent(const struct policy *policy, const struct rule *rule);
+/* Whoever extends a built-in policy may do so to get round it, or to be stricter. */
+bool rule_is_built_in(const struct rule *rule);
 bool rule_is_conditional(const struct rule *rule);
 /* How the kernel knows a mark, or a rule's budget. Never 0. */
 u64 name_id(const char *name);

@@ -6,6 +6,7 @@
 #include "base/time.h"
 #include "policy/artifacts.h"
 #include "policy/builtin.h"
+#include "policy/glob.h"
 #include "policy/redact.h"
 #include "policy/resources.h"
 #include "policy/rule.h"
@@ -77,6 +78,20 @@ static void parse_logging(struct context *context, struct policy *policy, const 
         policy->logs_reads = read_flag(context, values[0], "reads");
     if (values[1])
         policy->lossless = read_flag(context, values[1], "lossless");
+}
+
+static void parse_environment(struct context *context, struct policy *policy,
+                              const struct node *node)
+{
+    static const char *const keys[] = {"withhold", "pass", NULL};
+    const struct node *values[2];
+
+    read_fields(context, node, "environment", keys, values);
+    read_patterns(context, values[0], "withhold", &policy->withheld, false);
+    read_patterns(context, values[1], "pass", &policy->passed, false);
+    vec_foreach(name, &policy->passed)
+        if (strchr(name->text, '='))
+            report(context, name->at, "\"pass\" takes a variable's name, and no value");
 }
 
 static void parse_test(struct context *context, struct policy *policy, const struct node *node)
@@ -157,9 +172,9 @@ static struct policy *load_server_policy(void *data, const struct node *node)
 
 static void parse_spec(struct loader *loader, const struct node *node)
 {
-    static const char *const keys[] = {"extends",   "defaults", "mode",    "approval", "rules",
-                                       "tests",     "limits",   "logging", "servers",  "redact",
-                                       "artifacts", "selector", NULL};
+    static const char *const keys[] = {"extends",   "defaults", "mode",        "approval", "rules",
+                                       "tests",     "limits",   "logging",     "servers",  "redact",
+                                       "artifacts", "selector", "environment", "summary",  NULL};
     static const char *const modes[] = {"enforce", "audit", NULL};
     struct context *context = loader->context;
     struct policy *policy = loader->policy;
@@ -177,6 +192,8 @@ static void parse_spec(struct loader *loader, const struct node *node)
     parse_redactions(context, policy, values[9]);
     parse_artifacts(context, policy, values[10]);
     parse_selector(context, policy, values[11]);
+    parse_environment(context, policy, values[12]);
+    read_patterns(context, values[13], "summary", &policy->summarised, false);
 
     /* What holds for a policy need not hold for one that extends it. */
     const struct items tests = read_items(&values[5]);
@@ -185,16 +202,34 @@ static void parse_spec(struct loader *loader, const struct node *node)
         parse_test(context, policy, *test);
 }
 
-/* `policy show` writes this, to pin what each program's name stood for, and which files were
- * verified. */
+static void parse_paths(struct context *context, const struct node *node, strings *list)
+{
+    const struct items items = read_items(&node);
+
+    vec_foreach(item, &items) {
+        const char *path = read_text(context, *item, "a path");
+
+        if (path && path[0] != '/')
+            report(context, (*item)->at, "\"%s\" is not a whole path", path);
+        else if (path && check_path(context, path, (*item)->at))
+            vec_push(&context->arena, list, path);
+    }
+}
+
+/* `policy show` writes this, to pin what resolving found. */
 static void parse_status(struct context *context, struct policy *policy, const struct node *node)
 {
-    static const char *const keys[] = {"programs", "seals", NULL}, *const entry[] = {"name", "path",
-                                                                                     NULL};
-    const struct node *lists[2];
+    static const char *const keys[] = {"programs", "seals",    "agent", "fixed",
+                                       "hidden",   "caseless", NULL};
+    static const char *const entry[] = {"name", "path", NULL};
+    const struct node *lists[COUNT_OF(keys) - 1];
 
     read_fields(context, node, "status", keys, lists);
     parse_seals(context, policy, lists[1]);
+    policy->agent = read_name(context, lists[2], "the agent");
+    parse_paths(context, lists[3], &policy->fixed);
+    parse_paths(context, lists[4], &policy->hidden);
+    parse_paths(context, lists[5], &policy->caseless);
 
     const struct items items = read_items(&lists[0]);
     vec_foreach(item, &items) {
@@ -321,6 +356,8 @@ static void load_source(struct loader *loader, const char *source, struct positi
     if (!is_new_source(loader, identity, from) ||
         !read_source(loader->context, source, from, &text))
         return;
+    if (real)
+        vec_push(arena, &loader->policy->files, source);
     loader->chain[loader->depth++] = identity;
     parse_text(loader, source, buf_text(&text), text.size);
     loader->depth--;

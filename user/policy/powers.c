@@ -21,7 +21,8 @@ struct powers powers_of(struct context *context, const struct policy *policy,
             plain.covers[op] = rule->covers[op];
         if (rule->action == VERDICT_ASK && !plain.covers[OP_WRITE].count)
             plain.covers[OP_WRITE] = rule->covers[OP_READ]; /* it asks about writing too */
-        if (rule->action != VERDICT_DENY || !rule_is_conditional(rule))
+        if (rule_is_for_agent(policy, rule) &&
+            (rule->action != VERDICT_DENY || (!rule_is_conditional(rule) && !rule->review)))
             vec_push(&context->arena, &lenient->rules, plain);
     }
     return (struct powers){&context->arena, environment, policy_compile(context, lenient, NULL)};

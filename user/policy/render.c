@@ -50,6 +50,9 @@ static void set_condition(json_t *object, const char *key, const struct conditio
     set_patterns(value, "program", &condition->programs, 1);
     set_patterns(value, "user", &condition->users, 1);
     set_patterns(value, "marked", &condition->marks, 1);
+    set_patterns(value, "agent", &condition->agents, 1);
+    if (condition->file)
+        set(value, "file", json_string(file_test_names[condition->file - 1]));
     set_unless_empty(object, key, value);
 }
 
@@ -97,6 +100,14 @@ static json_t *rule_to_json(const struct rule *rule)
     }
     if (rule->mark)
         set(object, "mark", json_string(rule->mark));
+    if (rule->review)
+        set(object, "review", json_true());
+    if (rule->together)
+        set(object, "together", json_true());
+    if (rule->secret)
+        set(object, "secret", json_true());
+    if (rule->privacy)
+        set(object, "private", json_string(privacy_names[rule->privacy - 1]));
     if (rule->quiet)
         set(object, "quiet", json_true());
     if (rule->message)
@@ -147,18 +158,51 @@ static void set_tool_settings(json_t *spec, const struct policy *policy)
     set_unless_empty(spec, "redact", redactions);
 }
 
+static void set_run_settings(json_t *spec, const struct policy *policy)
+{
+    json_t *environment = json_object();
+
+    set_patterns(environment, "withhold", &policy->withheld, 1);
+    set_patterns(environment, "pass", &policy->passed, 1);
+    set_unless_empty(spec, "environment", environment);
+    set_patterns(spec, "summary", &policy->summarised, 1);
+}
+
+static void set_paths(json_t *object, const char *key, const strings *paths)
+{
+    json_t *array = json_array();
+
+    vec_foreach(path, paths)
+        if (!json_lists(array, *path))
+            append(array, json_string(*path));
+    set_unless_empty(object, key, array);
+}
+
+static json_t *status_to_json(const struct policy *policy)
+{
+    json_t *status = json_object(), *programs = json_array();
+
+    vec_foreach(program, &policy->programs)
+        append(programs, json_pack("{ss ss}", "name", program->name, "path", program->path));
+    set_unless_empty(status, "programs", programs);
+    if (policy->seals.count)
+        set(status, "seals", seals_to_json(policy));
+    if (policy->agent)
+        set(status, "agent", json_string(policy->agent));
+    set_paths(status, "fixed", &policy->fixed);
+    set_paths(status, "hidden", &policy->hidden);
+    set_paths(status, "caseless", &policy->caseless);
+    return status;
+}
+
 json_t *policy_to_json(const struct policy *policy)
 {
-    json_t *defaults = json_object(), *rules = json_array(), *programs = json_array();
-    json_t *status = json_object();
+    json_t *defaults = json_object(), *rules = json_array();
 
     for (int op = 0; op < RULE_OPS; op++)
         set(defaults, op_names[op], json_string(verdict_names[policy_default(policy, op)]));
     vec_foreach(rule, &policy->rules)
         append(rules, rule_to_json(rule));
-    vec_foreach(program, &policy->programs)
-        append(programs, json_pack("{ss ss}", "name", program->name, "path", program->path));
-    set_unless_empty(status, "programs", programs);
 
     json_t *document =
         json_pack("{ss ss s{ss} s{ss so s{so} so}}", "apiVersion", API_VERSION, "kind",
@@ -173,12 +217,11 @@ json_t *policy_to_json(const struct policy *policy)
                                "lossless", policy->lossless ? json_true() : NULL));
     set_tool_settings(json_object_get(document, "spec"), policy);
     set_unless_empty(json_object_get(document, "spec"), "artifacts", artifacts_to_json(policy));
-    if (policy->seals.count)
-        set(status, "seals", seals_to_json(policy));
+    set_run_settings(json_object_get(document, "spec"), policy);
     if (policy->revision)
         set(json_object_get(document, "metadata"), "revision",
             json_sprintf("%llu", policy->revision));
-    set_unless_empty(document, "status", status);
+    set_unless_empty(document, "status", status_to_json(policy));
     return document;
 }
 

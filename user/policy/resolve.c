@@ -3,16 +3,21 @@
 
 #include "base/file.h"
 #include "base/places.h"
+#include "base/settings.h"
 #include "base/text.h"
+#include "policy/aliases.h"
 #include "policy/artifacts.h"
 #include "policy/evaluate.h"
 #include "policy/links.h"
+#include "policy/survey.h"
 #include "policy/words.h"
 
 #include <fcntl.h>
 #include <pwd.h>
 #include <strings.h>
 #include <sys/stat.h>
+
+#define MAX_PROJECTS 8
 
 struct resolver {
     struct context *context;
@@ -51,12 +56,8 @@ static void substitute_list(struct resolver *resolver, patterns *list, enum form
 
     if (grants && environment->for_grants)
         environment = environment->for_grants;
-    vec_foreach(pattern, list) {
-        const char *text = substitute(resolver->context, environment, pattern);
-
-        if (text)
-            vec_push(resolver->arena, &done, (struct pattern){text, pattern->at});
-    }
+    vec_foreach(pattern, list)
+        (void)substitute_all(resolver->context, environment, pattern, &done);
     *list = done;
 }
 
@@ -110,11 +111,7 @@ static void compile_writable(struct resolver *resolver)
     add_link_targets(resolver, &all.covers[OP_WRITE], FORM_PATH, false);
     vec_push(resolver->arena, &policy->rules, all);
     policy->defaults[OP_WRITE] = policy_default(resolver->policy, OP_WRITE);
-
-    /* The real compilation reports whatever is wrong with these patterns. */
-    struct context quiet = {.arena = context->arena};
-    resolver->writable = policy_compile(&quiet, policy, NULL);
-    context->arena = quiet.arena;
+    resolver->writable = compile_quietly(context, policy);
 }
 
 static bool may_write(const struct resolver *resolver, const char *path)
@@ -272,6 +269,83 @@ static void add_link_targets(struct resolver *resolver, patterns *list, enum for
     }
 }
 
+static bool adds_projects(const struct rule *rule)
+{
+    return rule->action == VERDICT_ALLOW && !rule_is_built_in(rule) && !rule->privacy;
+}
+
+/* What the author of a policy lets it write is taken for more projects. */
+static strings find_projects(struct resolver *resolver)
+{
+    const char *workspace = resolver->environment->workspace;
+    strings projects = {};
+
+    vec_push(resolver->arena, &projects, workspace);
+    vec_foreach(rule, &resolver->policy->rules) {
+        if (!adds_projects(rule))
+            continue;
+        vec_foreach(pattern, &rule->covers[OP_WRITE]) {
+            const strings paths = paths_of(resolver->context, resolver->environment, pattern);
+
+            vec_foreach(path, &paths)
+                if (!is_within(*path, workspace))
+                    vec_push(resolver->arena, &projects, *path);
+        }
+    }
+    /* Each multiplies the patterns that use it, so beyond a few they give way to the root. */
+    if (projects.count > MAX_PROJECTS) {
+        projects.items[0] = "/";
+        projects.count = 1;
+    }
+    return projects;
+}
+
+static void keep_files_with_secrets(struct resolver *resolver, patterns *list)
+{
+    patterns kept = {};
+
+    vec_foreach(pattern, list) {
+        const strings paths = paths_of(resolver->context, resolver->environment, pattern);
+
+        vec_foreach(path, &paths) {
+            const char *text = read_settings_file(resolver->arena, resolver->environment, *path);
+            auto_buf struct buf cleaned = {};
+
+            if (text && put_without_secrets(&cleaned, text))
+                vec_push(resolver->arena, &kept,
+                         (struct pattern){as_literal(resolver->arena, *path), pattern->at});
+        }
+    }
+    if (list->count && !kept.count)
+        vec_push(resolver->arena, &kept, (struct pattern){NOWHERE, list->items[0].at});
+    *list = kept;
+}
+
+static void fix_if_writable(struct resolver *resolver, const char *path)
+{
+    if (!resolver->writable && !resolver->context->errors)
+        compile_writable(resolver);
+    if (may_write(resolver, path))
+        vec_push(resolver->arena, &resolver->policy->fixed, as_literal(resolver->arena, path));
+}
+
+/* The next run reads them again, by the same names. */
+static void fix_policy_files(struct resolver *resolver)
+{
+    auto_free char *here = getcwd(NULL, 0);
+
+    vec_foreach(file, &resolver->policy->files) {
+        const char *named = arena_printf(resolver->arena, "%s/%s", **file == '/' ? "" : here ?: "", *file);
+        const char *real = resolve_path(resolver->arena, "", named, NULL);
+
+        /* Nothing lies beneath NOWHERE, so no link is followed. */
+        named = resolve_path(resolver->arena, NOWHERE, named, NULL);
+        fix_if_writable(resolver, real);
+        if (!streq(named, real))
+            fix_if_writable(resolver, named);
+    }
+}
+
 void deny_what_cannot_ask(struct policy *policy)
 {
     if (!policy->never_asks)
@@ -283,20 +357,39 @@ void deny_what_cannot_ask(struct policy *policy)
             policy->defaults[op] == VERDICT_ASK ? VERDICT_DENY : policy->defaults[op];
 }
 
+static void resolve_variables(struct resolver *resolver, struct rule *rule)
+{
+    visit_patterns(resolver, rule, substitute_list);
+    resolve_condition(resolver, &rule->when);
+    resolve_condition(resolver, &rule->unless);
+    if (rule->when.file == FILE_WITH_SECRETS)
+        keep_files_with_secrets(resolver, &rule->covers[OP_READ]);
+    if (rule->when.agents.count)
+        resolver->policy->agent = resolver->environment->agent;
+}
+
 void policy_resolve(struct context *context, struct policy *policy,
                     const struct environment *environment)
 {
+    struct environment known = *environment;
     struct resolver resolver = {
-        context, &context->arena, policy, environment, NULL, {trusts_link, &resolver, NULL}};
+        context, &context->arena, policy, &known, NULL, {trusts_link, &resolver, NULL}};
 
     deny_what_cannot_ask(policy);
-    vec_foreach(rule, &policy->rules) {
-        visit_patterns(&resolver, rule, substitute_list);
-        resolve_condition(&resolver, &rule->when);
-        resolve_condition(&resolver, &rule->unless);
-    }
+    vec_foreach(rule, &policy->rules)
+        if (adds_projects(rule))
+            resolve_variables(&resolver, rule);
+    known.projects = find_projects(&resolver);
+    vec_foreach(rule, &policy->rules)
+        if (!adds_projects(rule))
+            resolve_variables(&resolver, rule);
     vec_foreach(rule, &policy->rules)
         visit_patterns(&resolver, rule, add_link_targets);
+    substitute_list(&resolver, &policy->summarised, FORM_PATH, false);
+    substitute_list(&resolver, &policy->passed, FORM_PATH, false);
+    fix_policy_files(&resolver);
+    if (!context->errors)
+        add_aliases(context, policy, &known);
     resolve_artifacts(context, policy, environment);
 }
 

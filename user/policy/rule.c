@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "policy/agents.h"
 #include "policy/destination.h"
 #include "policy/tools.h"
 #include "policy/words.h"
@@ -26,13 +27,17 @@ enum {
     KEY_MARK,
     KEY_TOOL,
     KEY_WHERE,
+    KEY_REVIEW,
+    KEY_TOGETHER,
+    KEY_PRIVATE,
+    KEY_SECRET,
     RULE_KEYS,
 };
 
 static const char *const rule_keys[RULE_KEYS + 1] = {
-    "read",   "write",   "delete", "exec", "connect", "listen", "name",
-    "action", "message", "except", "when", "unless",  "quiet",  "override",
-    "extend", "after",   "mark",   "tool", "where",   NULL};
+    "read",    "write",  "delete", "exec",   "connect",  "listen",   "name",   "action",
+    "message", "except", "when",   "unless", "quiet",    "override", "extend", "after",
+    "mark",    "tool",   "where",  "review", "together", "private",  "secret", NULL};
 
 const char *read_name(struct context *context, const struct node *node, const char *what)
 {
@@ -67,8 +72,8 @@ static void add_pattern(struct context *context, patterns *list, struct pattern 
         vec_push(&context->arena, list, pattern);
 }
 
-static void read_patterns(struct context *context, const struct node *node, const char *what,
-                          patterns *list, bool commands)
+void read_patterns(struct context *context, const struct node *node, const char *what,
+                   patterns *list, bool commands)
 {
     const struct items items = read_items(&node);
 
@@ -123,11 +128,25 @@ static void read_exceptions(struct context *context, const struct node *node, st
     }
 }
 
+/* What only a `when` may have. */
+static void read_circumstances(struct context *context, const struct node *agents,
+                               const struct node *file, struct condition *condition)
+{
+    read_patterns(context, agents, "agent", &condition->agents, false);
+    vec_foreach(agent, &condition->agents)
+        if (find_word(agent->text, agent_names) < 0)
+            report(context, agent->at, "there is no known agent \"%s\"%s", agent->text,
+                   suggest(context, agent->text, agent_names));
+    condition->file = 1 + read_choice(context, file, "file", file_test_names, -1);
+    if (condition->file == FILE_NOT_PUBLIC && condition->users.count)
+        report(context, file->at, "\"file: not-public\" cannot be used with \"user\"");
+}
+
 static void read_condition(struct context *context, const struct node *node, const char *what,
                            struct condition *condition)
 {
-    static const char *const keys[] = {"program", "user", "marked", NULL};
-    const struct node *values[3];
+    static const char *const keys[] = {"program", "user", "marked", "agent", "file", NULL};
+    const struct node *values[5];
 
     if (!node || !read_fields(context, node, what, keys, values))
         return;
@@ -136,6 +155,10 @@ static void read_condition(struct context *context, const struct node *node, con
     read_patterns(context, values[0], "program", &condition->programs, false);
     read_patterns(context, values[1], "user", &condition->users, false);
     read_patterns(context, values[2], "marked", &condition->marks, false);
+    if (streq(what, "when"))
+        read_circumstances(context, values[3], values[4], condition);
+    else if (values[3] || values[4])
+        report(context, node->at, "\"agent\" and \"file\" can be used only in \"when\"");
 
     const struct items marks = read_items(&values[2]);
     vec_foreach(mark, &marks)
@@ -208,6 +231,35 @@ static void read_tools(struct context *context, const struct node *const *values
         report(context, where->at, "in \"%s\": %s", rule->where, error.text);
 }
 
+static void read_file_keys(struct context *context, const struct node *const *values,
+                           struct rule *rule)
+{
+    const bool only_files =
+        !rule_has_kind(rule, KIND_EXEC) && !rule_has_kind(rule, KIND_NET) && !rule->tools.count;
+    const bool only_writes = only_files && !values[OP_READ] && !values[OP_DELETE];
+    const bool only_reads = only_files && !values[OP_WRITE] && !values[OP_DELETE];
+    const bool allows = rule->action == VERDICT_ALLOW;
+
+    rule->review = read_flag(context, values[KEY_REVIEW], "review");
+    rule->together = read_flag(context, values[KEY_TOGETHER], "together");
+    rule->secret = read_flag(context, values[KEY_SECRET], "secret");
+    rule->privacy = 1 + read_choice(context, values[KEY_PRIVATE], "private", privacy_names, -1);
+    if (rule->review && (allows || !only_writes))
+        report(context, rule->at,
+               "\"review\" is for a rule that asks about or denies only \"write\"");
+    if (rule->together && (allows || !only_files || rule->allowance))
+        report(context, rule->at,
+               "\"together\" is for a rule that asks about files, with no \"after\"");
+    if (rule->privacy && (!allows || !(rule->privacy == PRIVATE_COPY ? only_reads : only_writes)))
+        report(context, rule->at, "\"private: %s\" is for a rule that allows only \"%s\"",
+               privacy_names[rule->privacy - 1], rule->privacy == PRIVATE_COPY ? "read" : "write");
+    if (rule->when.file && (allows || !only_reads))
+        report(context, rule->at,
+               "a \"file\" condition is for a rule that asks about or denies only \"read\"");
+    if (rule->when.agents.count && rule->tools.count)
+        report(context, rule->at, "an \"agent\" condition cannot be used with \"tool\"");
+}
+
 static void read_rule(struct context *context, const struct node *const *values, struct rule *rule)
 {
     bool covers = values[KEY_TOOL];
@@ -226,6 +278,7 @@ static void read_rule(struct context *context, const struct node *const *values,
     read_condition(context, values[KEY_UNLESS], "unless", &rule->unless);
     read_after(context, values[KEY_AFTER], rule);
     rule->mark = read_name(context, values[KEY_MARK], "the mark");
+    read_file_keys(context, values, rule);
 
     if (!values[KEY_RULE_NAME] || !values[KEY_ACTION])
         report(context, rule->at, "the rule needs %s",

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "view/changes.h"
+
+#include "base/time.h"
+#include "policy/survey.h"
+
+static int compare_states(const void *one, const void *two)
+{
+    return strcmp(((const struct file_state *)one)->path, ((const struct file_state *)two)->path);
+}
+
+static void take_states(struct watched_files *watched, const found_files *files)
+{
+    const struct inquiry *inquiry = &watched->checked->inquiry;
+    struct arena *arena = &inquiry->context->arena;
+    struct stat status;
+
+    /* Through a link, since that is how it would be run. */
+    vec_foreach(file, files)
+        if (file->type != DT_DIR &&
+            covering_file_rules(arena, watched->listed, file->path, false, OP_WRITE).count &&
+            stat(file->path, &status) == 0)
+            vec_push(
+                arena, &watched->before,
+                (struct file_state){file->path, status.st_ino,
+                                    status.st_ctim.tv_sec * NSEC_PER_SEC + status.st_ctim.tv_nsec});
+    if (watched->before.count)
+        qsort(watched->before.items, watched->before.count, sizeof(struct file_state),
+              compare_states);
+}
+
+struct watched_files watch_files(const struct checked_policy *checked)
+{
+    struct context *context = checked->inquiry.context;
+    struct policy *policy = policy_new(context, checked->policy->source);
+    struct watched_files watched = {.checked = checked};
+
+    vec_push(&context->arena, &policy->rules,
+             (struct rule){.name = "summary", .covers[OP_WRITE] = checked->policy->summarised});
+    watched.listed = checked->policy->summarised.count ? compile_quietly(context, policy) : NULL;
+    if (watched.listed)
+        take_states(&watched, workspace_files(context, checked->inquiry.environment));
+    return watched;
+}
+
+strings changed_files(const struct watched_files *watched)
+{
+    const struct inquiry *inquiry = &watched->checked->inquiry;
+    struct watched_files now = {watched->checked, watched->listed, {}};
+    strings paths = {};
+
+    if (!watched->listed)
+        return paths;
+
+    const found_files files = survey_workspace(inquiry->context, inquiry->environment);
+    take_states(&now, &files);
+    vec_foreach(state, &now.before) {
+        const struct file_state *old =
+            !watched->before.count ? NULL
+                                   : bsearch(state, watched->before.items, watched->before.count,
+                                             sizeof(*state), compare_states);
+
+        if (!old || old->inode != state->inode || old->changed_ns != state->changed_ns)
+            vec_push(&inquiry->context->arena, &paths, state->path);
+    }
+    return paths;
+}

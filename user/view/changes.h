@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Which of the files in a policy's `summary` a run has changed. */
+#pragma once
+
+#include "policy/check.h"
+
+struct file_state {
+    const char *path;
+    u64 inode, changed_ns;
+};
+
+struct watched_files {
+    const struct checked_policy *checked;
+    const struct compiled *listed; /* or NULL */
+    VEC(struct file_state) before; /* sorted */
+};
+
+struct watched_files watch_files(const struct checked_policy *checked);
+/* Those that are new or changed since, in order. */
+strings changed_files(const struct watched_files *watched);
