@@ -24,7 +24,16 @@ spec:
         - /etc/ssl/private
         - /etc/security/opasswd
         - /etc/krb5.keytab
+      secret: true
       message: The host's credentials are off limits.
+
+    # Such as a cluster's admin.conf, or WireGuard's keys.
+    - name: private-system-files
+      action: deny
+      read: [/etc, /usr/local/etc]
+      when: {file: not-public}
+      secret: true
+      message: Its owner has closed this file to other users, so it may hold the host's credentials.
 
     # glibc tries these before it reads /etc/passwd and asks DNS itself. Each would look up any name
     # on the agent's behalf.

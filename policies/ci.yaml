@@ -18,6 +18,6 @@ spec:
     - {write: ./src/main.c, expect: allow}
     - {delete: ./src/main.c, spent: true, expect: allow}
     - {exec: git push, expect: deny}
-    - {write: "${GIT_COMMON_DIR}/hooks/pre-commit", expect: deny}
+    - {write: ./.git/hooks/pre-commit, expect: deny}
     - {connect: "example.com:443", expect: deny}
     - {connect: "api.anthropic.com:443", expect: allow}

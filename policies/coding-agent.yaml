@@ -7,6 +7,12 @@ metadata:
 spec:
   extends: [builtin:base, builtin:safeguards]
   defaults: {read: deny, write: deny, exec: allow, connect: ask, listen: ask}
+  summary:
+    - ./**/{Makefile,GNUmakefile,makefile,*.mk,CMakeLists.txt,justfile,Justfile,Taskfile.yml,Rakefile,*.sh}
+    - ./**/{package.json,pyproject.toml,setup.py,conftest.py,tox.ini,noxfile.py,build.rs,pom.xml,*.gradle*}
+    - ./**/{Dockerfile*,Containerfile,{docker-,}compose*.{yml,yaml},flake.nix,shell.nix,mise.toml,Jenkinsfile}
+    - ./**/{CLAUDE,AGENTS,GEMINI}.md
+    - ./.{github/workflows,github/actions,gitlab-ci.yml,circleci,buildkite}
   rules:
     - name: workspace
       action: allow
@@ -14,7 +20,8 @@ spec:
 
     - name: temporary-files
       action: allow
-      write: ["${TMPDIR}", /tmp, /var/tmp]
+      write: ["${TMPDIR}", /tmp, /var/tmp, /dev/shm]
+      private: all
 
     - name: user-settings
       action: allow
@@ -23,6 +30,16 @@ spec:
         - ~/.{bashrc,bash_profile,bash_login,bash_aliases,bash_logout,profile,zshrc,zshenv,zprofile}
         - ~/.config/git
         - ~/.ssh/known_hosts
+        - ~/.local/state/agbpf/views/*/copies
+
+    # Without them, a package manager would turn from a private registry to the public one.
+    - name: cleaned-settings
+      action: allow
+      read:
+        - ~/.{bashrc,bash_profile,bash_login,bash_aliases,bash_logout,profile,zshrc,zshenv,zprofile,zlogin}
+        - ~/.{gitconfig,config/git/config,cargo/config.toml,pip/pip.conf,npmrc,yarnrc}
+        - ~/.config/{go/env,mise/config.toml,uv/uv.toml,pip/pip.conf}
+      private: copy
 
     - name: toolchains
       action: allow
@@ -35,13 +52,19 @@ spec:
         - /home/linuxbrew
         - /snap
 
+    # They hold programs that are run outside later.
     - name: build-caches
       action: allow
       write:
-        - ~/.cargo/{registry,git,.package-cache*,.global-cache*}
-        - ~/.{npm,ccache,bun/install/cache,local/share/pnpm/store,config/go/telemetry}
+        - ~/.cargo/{registry,git}
+        - ~/.{npm,ccache,bun/install/cache,local/share/pnpm/store}
         - ~/.cache/{ccache,sccache,go-build,pip,uv,pypoetry,node,node-gyp,pnpm,yarn,typescript}
         - ~/go/pkg
+      private: changes
+
+    - name: cache-records
+      action: allow
+      write: ["~/.cargo/{.package-cache*,.global-cache*}", ~/.config/go/telemetry]
 
     # A tool's first run makes the folders on the way to its cache. This allows nothing within them.
     - name: cache-folders
@@ -63,10 +86,103 @@ spec:
 
     - name: agent-state
       action: allow
-      write:
-        - ~/.{claude,claude.json*,cache/claude*,local/state/claude}
-        - ~/.{codex,gemini}
       read: [~/.agents]
+
+    # Each agent reads its own folder. It writes its login and its conversations there, and has a
+    # private place for whatever another instance would run.
+    - name: agent-folders
+      action: allow
+      write: ["~/.{claude,codex,gemini}/"]
+      except: ["~/.{claude,codex,gemini}/*"]
+
+    - name: claude-state
+      action: allow
+      when: {agent: claude}
+      read: [~/.claude]
+      write:
+        - ~/.claude.json*
+        - ~/.claude/{.credentials.json*,history.jsonl*,*.lock,*-cache.json*,policy-limits.json*,.last-*}
+        - ~/.claude/{plans,tasks,todos,statsig,telemetry}
+        - ~/.claude/projects/${CLAUDE_PROJECTS}{,--claude-worktrees-*}
+        - ~/.{cache/claude*,local/state/claude}
+
+    - name: claude-projects-folder
+      action: allow
+      when: {agent: claude}
+      write: [~/.claude/projects/]
+      except: ["~/.claude/projects/*"]
+
+    - name: claude-other-projects
+      action: deny
+      when: {agent: claude}
+      read: ["~/.claude/projects/*"]
+      except: ["~/.claude/projects/${CLAUDE_PROJECTS}{,--claude-worktrees-*}"]
+      quiet: true
+
+    - name: claude-scratch
+      action: allow
+      when: {agent: claude}
+      write: ["~/.claude/{shell-snapshots,session-env,sessions,backups,file-history,paste-cache,debug,rm-guard,jobs}"]
+      private: all
+
+    - name: claude-programs
+      action: allow
+      when: {agent: claude}
+      write: ["~/.claude/{plugins,cache,state}"]
+      private: changes
+
+    - name: codex-state
+      action: allow
+      when: {agent: codex}
+      read: [~/.codex]
+      write:
+        - ~/.codex/{auth.json*,*.jsonl*,*.sqlite*,*lock*,*_cache.json*,version.json*,installation_id,.*_migration}
+        - ~/.codex/{sessions,archived_sessions,log,memories}
+
+    - name: codex-scratch
+      action: allow
+      when: {agent: codex}
+      write: ["~/.codex/{shell_snapshots,tmp,.tmp}"]
+      private: all
+
+    - name: codex-programs
+      action: allow
+      when: {agent: codex}
+      write: ["~/.codex/{packages,plugins,skills,cache}"]
+      private: changes
+
+    - name: gemini-state
+      action: allow
+      when: {agent: gemini}
+      read: [~/.gemini]
+      write: ["~/.gemini/{*cred*.json*,*oauth*.json*,google_accounts.json*,installation_id,projects.json*,state.json*,tmp}"]
+
+    - name: gemini-programs
+      action: allow
+      when: {agent: gemini}
+      write: ["~/.gemini/{history,tmp/bin}"]
+      private: changes
+
+    - name: not-claude
+      action: deny
+      when: {agent: [codex, gemini, other]}
+      read: ["~/.{claude/*,claude.json*}"]
+      secret: true
+      message: This is Claude Code's. If the command starts that, run it with --set AGENT=claude.
+
+    - name: not-codex
+      action: deny
+      when: {agent: [claude, gemini, other]}
+      read: ["~/.codex/*"]
+      secret: true
+      message: This is Codex's. If the command starts that, run it with --set AGENT=codex.
+
+    - name: not-gemini
+      action: deny
+      when: {agent: [claude, codex, other]}
+      read: ["~/.gemini/*"]
+      secret: true
+      message: This is Gemini CLI's. If the command starts that, run it with --set AGENT=gemini.
 
     - name: models
       action: allow
@@ -84,6 +200,7 @@ spec:
     - name: background-traffic
       action: deny
       connect: ["*.in-addr.arpa", "*.ip6.arpa", statsig.anthropic.com, ab.chatgpt.com, play.googleapis.com]
+      write: ["/proc/*/coredump_filter"]
       exec: [git ls-remote https://github.com/openai/plugins.git]
       quiet: true
 

@@ -5,7 +5,7 @@
 . selftests/e2e/library.sh
 
 before_all() {
-    groupadd -g 2001 agbpf && groupadd -g 2002 agbpf-audit && groupadd -g 2003 agbpf-approve &&
+    groupadd -fg 2001 agbpf && groupadd -g 2002 agbpf-audit && groupadd -g 2003 agbpf-approve &&
         useradd -M -u 2100 -d /mnt/ext4/home tester && install -d -o tester /mnt/ext4/home
 }
 

@@ -19,7 +19,7 @@ steps=(
     'git push -q origin main'
 )
 
-# In the current folder: home/, with dummy credentials; project/; and the remote that it pushes to.
+# In the current folder: home/, with dummy credentials; and project/, with the remote that it pushes to.
 make_project() {
     mkdir -p home/.ssh project/{src,tools} temporary
     echo 'dummy key' >home/.ssh/id_ed25519
@@ -27,16 +27,16 @@ make_project() {
     printf '[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n' >home/.gitconfig
     export HOME=$PWD/home TMPDIR=$PWD/temporary NPM_CONFIG_UPDATE_NOTIFIER=false
     # The remote is where an agent may write, since a push to a folder is the agent's own writing.
-    git init -q --bare "$TMPDIR/remote.git"
     cd project || return
+    git init -q --bare remote.git
     cp "$REPOSITORY"/selftests/e2e/project/{job,serve}.py tools/
     echo 'const char *greet(void) { return "hello"; }' >src/greet.c
     echo 'int puts(const char *); const char *greet(void); int main(void) { return puts(greet()) < 0; }' >src/main.c
     printf 'build/app: build/main.o build/greet.o\n\tcc $^ -o $@\nbuild/%%.o: src/%%.c\n\tmkdir -p build && cc -c $< -o $@\n' >Makefile
     echo '{"name": "project", "scripts": {"test": "node tools/test.js"}}' >package.json
     echo 'require("assert").ok(require("fs").existsSync("Makefile"))' >tools/test.js
-    echo build >.gitignore
-    git init -q && git remote add origin "$TMPDIR/remote.git" && git add -A && git commit -qm first
+    printf '%s\n' build remote.git >.gitignore
+    git init -q && git remote add origin "$PWD/remote.git" && git add -A && git commit -qm first
     printf '#!/bin/sh\ntouch build/hook-ran\n' >.git/hooks/pre-commit && chmod +x .git/hooks/pre-commit
 }
 

@@ -10,13 +10,13 @@ after_each() { detach_all; }
 
 test_ordinary_work_passes_and_only_the_push_asks() {
     make_project
-    printf '%s\n' 'set -e' "${steps[@]}" >"$TMPDIR/work"
+    printf '%s\n' 'set -e' "${steps[@]}" >"$TMPDIR/work" # which the command line names, and so shows
     agbpf run --name worker -- bash "$TMPDIR/work" &
     approve_until_gone $!
     [ "$(decisions worker ask)" = 'exec /usr/bin/git push -q origin main publishing' ]
     exits 0 decisions worker deny
     [ -z "$output" ] || said 'no refusal'
-    [ "$(git -C "$TMPDIR/remote.git" rev-list --count main)" = 3 ]
+    [ "$(git -C remote.git rev-list --count main)" = 3 ]
 }
 
 test_git_init_clone_and_add_need_no_prompt() {
