@@ -38,7 +38,7 @@ static const char *command_pattern(struct generator *generator)
     for (u32 words = random_below(generator, 12) ? 1 + random_below(generator, 3) : 0; words--;)
         buf_printf(&text, " %s",
                    PICK(generator, "push", "push", "x", "y", "p*", "*h", "{x,y}", "-f", "-r", "-rf",
-                        "--force"));
+                        "--force", "{,-f}", "*", "**"));
     return arena_text(generator->arena, &text);
 }
 
@@ -128,7 +128,7 @@ strings random_argv(struct generator *generator)
     for (u32 words = random_below(generator, 6); words--;)
         vec_push(generator->arena, &argv,
                  PICK(generator, "push", "push", "x", "y", "pull", "-f", "-r", "-rf", "-vfr",
-                      "--force", "--force=1", "-", ""));
+                      "--force", "--force=1", "-", "", "p:h", "p..h", "p.ush", "+push"));
     return argv;
 }
 

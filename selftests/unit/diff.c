@@ -8,7 +8,9 @@
 #define RULE(action, rest) "{name: " #action ", action: " #action ", " rest "}"
 #define RULES(list) "rules: [" list "]"
 
-/* "wider", "narrower", "both" or "same". */
+/* "wider", "narrower", "both" or "same". */ #define EXCEPT(command) \
+    "defaults: {exec: allow}," RULES(RULE(ask, "exec: /t, except: '" command "'"))
+
 static const char *direction_of(const char *before, const char *after)
 {
     static const char *const words[] = {"same", "wider", "narrower", "both"};
@@ -45,6 +47,12 @@ TEST(a_diff_goes_by_verdicts)
          "defaults: {exec: allow}," RULES(RULE(ask, "exec: git push --force"))},
         {"defaults: {exec: allow}," RULES(RULE(deny, "exec: tool a")),
          "defaults: {exec: allow}," RULES(RULE(deny, "exec: tool a, except: /opt/tool"))},
+        {EXCEPT("/t a"), EXCEPT("/t a **")},
+        {EXCEPT("/t a"), EXCEPT("/t {,-u} a")},
+        {EXCEPT("/t -u a"), EXCEPT("/t {,-u} a")},
+        {EXCEPT("/t a/*"), EXCEPT("/t a/**")},
+        {EXCEPT("/t {,*}"), EXCEPT("/t **")},
+        {EXCEPT("/t a ** **"), EXCEPT("/t a **")},
         {RULES(RULE(allow, "exec: /bin/tool a")), RULES(RULE(allow, "exec: '/bin/tool *'"))},
         {RULES(RULE(allow, "connect: 'a.test:443'")),
          RULES(RULE(allow, "connect: 'a.test:443-444'"))},

@@ -8,20 +8,26 @@
 
 #define MAX_WORDS 8
 
-typedef bool matcher(const char *pattern, const struct naive_call *call, bool grants);
+enum reading {
+    WIDELY,
+    FIRST_WORDS,
+    ALL_WORDS
+};
+
+typedef bool matcher(const char *pattern, const struct naive_call *call, enum reading reading);
 
 static bool any_alternative(const char *pattern, matcher *matches, const struct naive_call *call,
-                            bool grants)
+                            enum reading reading)
 {
     const char *open = strchr(pattern, '{'), *close = open ? strchr(open, '}') : NULL;
     char choice[256];
 
     if (!close)
-        return matches(pattern, call, grants);
+        return matches(pattern, call, reading);
     for (const char *at = open + 1; at <= close; at += strcspn(at, ",}") + 1) {
         (void)snprintf(choice, sizeof(choice), "%.*s%.*s%s", (int)(open - pattern), pattern,
                        (int)strcspn(at, ",}"), at, close + 1);
-        if (any_alternative(choice, matches, call, grants))
+        if (any_alternative(choice, matches, call, reading))
             return true;
     }
     return false;
@@ -47,7 +53,7 @@ static bool covers_names(const char *pattern, const char *path, bool directory)
            covers_names(next_pattern, next_path, directory);
 }
 
-static bool covers_path(const char *pattern, const struct naive_call *call, bool grants)
+static bool covers_path(const char *pattern, const struct naive_call *call, enum reading reading)
 {
     return covers_names(format("%s%s", pattern[0] == '/' ? "" : "/", pattern), call->path,
                         call->directory);
@@ -80,7 +86,14 @@ static bool has_in_order(char *const *words, const char *const *argv, size_t lef
                                 (left > 1 && has_in_order(words, argv + 2, left - 2)));
 }
 
-static bool covers_command(const char *pattern, const struct naive_call *call, bool grants)
+/* No random pattern spells a colon or a dot, so in a word that matches they are the star's. */
+static bool strains_a_star(const char *pattern, const char *word)
+{
+    return !strstr(pattern, "**") &&
+           (strchr(word, ':') || strstr(word, "..") || (*pattern == '*' && strchr("-+", *word)));
+}
+
+static bool covers_command(const char *pattern, const struct naive_call *call, enum reading reading)
 {
     auto_free char *copy = strdup(pattern);
     char *rest = copy, *plain[MAX_WORDS] = {};
@@ -90,16 +103,23 @@ static bool covers_command(const char *pattern, const struct naive_call *call, b
     if (!streq(strsep(&rest, " "), argv->items[0]))
         return false;
     for (char *word; (word = strsep(&rest, " "));) {
-        if (grants || !is_option(word))
+        if (!*word)
+            continue;
+        if (reading != WIDELY || !is_option(word))
             plain[count++] = word;
         else if (streq(word, "-rf") ? !has_option(argv, "-r") || !has_option(argv, "-f")
                                     : !has_option(argv, word))
             return false;
     }
-    if (!grants)
+    if (reading == WIDELY)
         return has_in_order(plain, argv->items + 1, argv->count - 1);
+    if (reading == ALL_WORDS && ends_with(pattern, " **"))
+        count--;
+    else if (reading == ALL_WORDS && strchr(pattern, ' ') && count + 1 != argv->count)
+        return false;
     for (size_t i = 0; i < count; i++)
-        if (i + 1 >= argv->count || fnmatch(plain[i], argv->items[i + 1], 0) != 0)
+        if (i + 1 >= argv->count || fnmatch(plain[i], argv->items[i + 1], 0) != 0 ||
+            (reading == ALL_WORDS && strains_a_star(plain[i], argv->items[i + 1])))
             return false;
     return true;
 }
@@ -156,12 +176,13 @@ static bool any_covers(const strings *texts, const struct random_rule *rule,
                        const struct naive_call *call, bool exception)
 {
     const bool allows = rule->action == VERDICT_ALLOW;
+    const enum reading reading = allows == exception ? WIDELY : allows ? FIRST_WORDS : ALL_WORDS;
 
     vec_foreach(text, texts)
         if (rule->op == OP_CONNECT
                 ? covers_endpoint(*text, &call->endpoint, allows, exception)
                 : any_alternative(*text, rule->op == OP_EXEC ? covers_command : covers_path, call,
-                                  allows != exception))
+                                  reading))
             return true;
     return false;
 }

@@ -2,6 +2,7 @@
 /* Command patterns to progress bits; include/agbpf/command.h says how those advance. */
 #include "base/text.h"
 #include "policy/compiler.h"
+#include "policy/exempt_word.h"
 #include "policy/links.h"
 #include "policy/words.h"
 
@@ -14,6 +15,8 @@ struct command {
     const struct pattern *pattern;
     u32 rule_bit;
     bool narrow;
+    bool exempts; /* it is an exception to a rule that asks or denies */
+    bool closed;  /* no argument may follow its words */
     strings programs;
     strings plain;
     strings options; /* a short one by itself, as "-r" */
@@ -64,6 +67,7 @@ static u64 bit_run(u32 first, u32 count)
 
 static void lay_out_chain(struct compiler *compiler, const struct command *command, u32 start)
 {
+    struct nfa *nfa = &compiler->nfas[SUBJECT_WORD][ANCHORED];
     struct lane *lane = &compiler->header.lanes[start / 64];
     const u32 words = command->plain.count, options = command->options.count;
     const u64 positions = bit_run(start, words + 1), needed = bit_run(start + words, options + 1);
@@ -71,13 +75,17 @@ static void lay_out_chain(struct compiler *compiler, const struct command *comma
     lane->wide |= command->narrow ? 0 : positions;
     lane->words |= bit_run(start + 1, words);
     lane->options |= bit_run(start + words + 1, options);
-    lane->open |= words + options ? positions : 0;
-    lane->sticky |= needed;
+    lane->open |= words + options || command->closed ? positions : 0;
+    /* A last position that does not stick is lost at the next argument. */
+    lane->sticky |= command->closed ? 0 : needed;
     vec_push(&compiler->context->arena, &compiler->chains[start / 64], needed);
     vec_push(&compiler->context->arena, &compiler->chains[start / 64], (u64)command->rule_bit);
-    for (u32 i = 0; i < words; i++)
-        add_word(&compiler->nfas[SUBJECT_WORD][ANCHORED], 0, command->plain.items[i],
-                 start + 1 + i);
+    for (u32 i = 0; i < words; i++) {
+        if (command->exempts)
+            add_exempt_word(nfa, command->plain.items[i], start + 1 + i);
+        else
+            add_word(nfa, 0, command->plain.items[i], start + 1 + i);
+    }
     for (u32 i = 0; i < options; i++)
         add_option(compiler, command->options.items[i], start + words + 1 + i);
 }
@@ -88,7 +96,7 @@ static int find_chain(struct compiler *compiler, const struct command *command)
     const u32 size = 1 + command->plain.count + command->options.count;
     auto_buf struct buf key = {};
 
-    buf_printf(&key, "%u %zu", command->rule_bit, command->plain.count);
+    buf_printf(&key, "%u %d %zu", command->rule_bit, command->closed, command->plain.count);
     vec_foreach(word, &command->plain)
         buf_printf(&key, "%c%s", 0, *word);
     vec_foreach(word, &command->options)
@@ -190,7 +198,10 @@ static void choose_words(struct compiler *compiler, struct command command, cons
     vec_foreach(word, choices) {
         struct command longer = command;
 
-        sort_word(&compiler->context->arena, &longer, *word);
+        if (*word && count == 1 && command.exempts && streq(*word, "**"))
+            longer.closed = false;
+        else if (*word)
+            sort_word(&compiler->context->arena, &longer, *word);
         if (!compiler->context->exhausted)
             choose_words(compiler, longer, choices + 1, count - 1);
     }
@@ -217,13 +228,20 @@ void compile_command(struct compiler *compiler, const struct rule *rule, u32 num
         report(context, pattern->at, "over the limit of 64 words in a command pattern");
         return;
     }
-    for (size_t i = 0; i < words.count; i++)
+    for (size_t i = 0; i < words.count; i++) {
         choices[i] = word_choices(context, words.items[i], pattern->at);
+        /* As in a shell, an alternative with nothing in it is no word at all. */
+        vec_foreach(choice, &choices[i])
+            *choice = i && *words.items[i] && !**choice ? NULL : *choice;
+    }
 
+    const bool exempts = except && pattern_grants(rule, except);
     const struct command command = {
         .pattern = pattern,
         .rule_bit = set_bit(except ? SET_EXCEPT : SET_EXEC, number),
         .narrow = pattern_grants(rule, except),
+        .exempts = exempts,
+        .closed = exempts && words.count > 1,
         .programs = choices[0],
     };
     choose_words(compiler, command, choices + 1, words.count - 1);

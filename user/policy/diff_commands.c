@@ -9,12 +9,16 @@
 
 /* Stands for whatever a wildcard matches, since no pattern is likely to spell it. */
 #define ANY "anything"
+/* Likewise, for what the "*" of an exception leaves out. */
+#define ANY_AT_ALL "any:thing"
 #define ELSEWHERE "/any-folder/"
 
 struct sample {
     const char *path, *name;
     const u8 *digest;
-    strings words;
+    struct instances {
+        strings plain, wild;
+    } words;
 };
 
 struct samples {
@@ -31,7 +35,7 @@ static void samples_done(struct samples *samples)
     interner_done(&samples->seen);
 }
 
-static const char *instance_of(struct arena *arena, const char *pattern)
+static const char *instance_with(struct arena *arena, const char *pattern, const char *any)
 {
     auto_buf struct buf text = {};
 
@@ -39,13 +43,18 @@ static const char *instance_of(struct arena *arena, const char *pattern)
         return "";
     for (const char *at = pattern; *at;) {
         if (*at == '*') {
-            buf_puts(&text, at == pattern && at[1] == '*' ? "/" ANY : ANY);
+            buf_printf(&text, "%s%s", at == pattern && at[1] == '*' ? "/" : "", any);
             at += strspn(at, "*");
         } else {
             buf_putc(&text, take_byte(&at));
         }
     }
     return arena_text(arena, &text);
+}
+
+static const char *instance_of(struct arena *arena, const char *pattern)
+{
+    return instance_with(arena, pattern, ANY);
 }
 
 static bool is_new(struct samples *samples, const char *text)
@@ -56,13 +65,13 @@ static bool is_new(struct samples *samples, const char *text)
 }
 
 static void add_program(struct samples *samples, const char *path, const char *name,
-                        const u8 *digest, const strings *words)
+                        const u8 *digest, const struct instances *words)
 {
     vec_push(&samples->context.arena, &samples->whole,
              (struct sample){path, name ?: strrchr(path, '/') + 1, digest, *words});
 }
 
-static void add_programs(struct samples *samples, const char *first, const strings *words)
+static void add_programs(struct samples *samples, const char *first, const struct instances *words)
 {
     struct arena *arena = &samples->context.arena;
     const char *text = instance_of(arena, first);
@@ -89,17 +98,24 @@ static void add_programs(struct samples *samples, const char *first, const strin
 static void add_command(struct samples *samples, const char *text)
 {
     struct arena *arena = &samples->context.arena;
-    const strings parts = split_command(arena, text);
-    strings words = {};
+    const size_t program_size = span_without(text, " ");
+    struct instances words = {};
 
-    if (!parts.count || !is_new(samples, text))
+    if (!*text || !is_new(samples, text))
         return;
-    for (size_t i = 1; i < parts.count; i++)
-        vec_push(arena, &words, instance_of(arena, parts.items[i]));
-    if (words.count &&
-        is_new(samples, arena_printf(arena, "words%s", text + strlen(parts.items[0]))))
-        vec_push(arena, &samples->arguments, words);
-    add_programs(samples, parts.items[0], &words);
+    /* An empty alternative has left only its space. */
+    for (const char *at = text + program_size; *(at += strspn(at, " "));) {
+        const char *word = arena_copy(arena, at, span_without(at, " "));
+
+        at += strlen(word);
+        if (*at || !streq(word, "**"))
+            vec_push(arena, &words.plain, instance_of(arena, word));
+        vec_push(arena, &words.wild, instance_with(arena, word, ANY_AT_ALL));
+    }
+    if (words.wild.count && is_new(samples, arena_printf(arena, "words%s", text + program_size)))
+        vec_push(arena, &samples->arguments,
+                 words.plain.count < words.wild.count ? words.wild : words.plain);
+    add_programs(samples, arena_copy(arena, text, program_size), &words);
 }
 
 static bool is_spelled_in(const struct policy *policy, const struct rule *rule,
@@ -171,11 +187,14 @@ static void try_command(struct comparison *comparison, const struct sample *prog
 static void try_combinations(struct samples *samples, const struct sample *sample)
 {
     const strings option = {(const char *[]){"--any-option"}, 1, 0};
+    const strings *own = &sample->words.plain;
 
-    try_command(samples->comparison, sample, &option, &sample->words);
+    try_command(samples->comparison, sample, &option, own);
+    try_command(samples->comparison, sample, own, &option);
+    try_command(samples->comparison, sample, &sample->words.wild, &(strings){});
     vec_foreach(words, &samples->arguments) {
-        try_command(samples->comparison, sample, &sample->words, words);
-        try_command(samples->comparison, sample, words, &sample->words);
+        try_command(samples->comparison, sample, own, words);
+        try_command(samples->comparison, sample, words, own);
         try_command(samples->comparison, sample, words, &(strings){});
     }
 }
@@ -193,12 +212,12 @@ void compare_commands(struct comparison *comparison)
         }
     }
     if (samples.context.errors ||
-        samples.whole.count * (3 * samples.arguments.count + 2) > MAX_PROBES) {
+        samples.whole.count * (3 * samples.arguments.count + 4) > MAX_PROBES) {
         note_too_large(comparison, OP_EXEC);
         return;
     }
     vec_foreach(sample, &samples.whole)
-        try_command(comparison, sample, &sample->words, &(strings){});
+        try_command(comparison, sample, &sample->words.plain, &(strings){});
     /* These are there to find other changes, and would make poor examples of the same ones. */
     comparison->examples_suffice = true;
     vec_foreach(sample, &samples.whole)
