@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "base/secrets.h"
 
+#include "base/password_options.h"
+
 #include <ctype.h>
 #include <strings.h>
 
@@ -10,12 +12,7 @@
 /* A value stops at whatever a shell would act on, so that no command can hide in one. */
 #define VALUE_ENDS " \t\r\n\"'`;&|<>(){}$,\\"
 
-struct text {
-    const char *bytes;
-    size_t size;
-};
-
-static char at(const struct text *text, size_t i)
+static char at(const struct secret_search *text, size_t i)
 {
     return (char)(i < text->size ? text->bytes[i] : '\0');
 }
@@ -30,13 +27,13 @@ static bool is_name_byte(char c)
     return isalnum((u8)c) || c == '_' || c == '-';
 }
 
-static bool has(const struct text *text, size_t i, const char *word)
+static bool has(const struct secret_search *text, size_t i, const char *word)
 {
     return i <= text->size && text->size - i >= strlen(word) &&
            memcmp(text->bytes + i, word, strlen(word)) == 0;
 }
 
-static size_t skip_until(const struct text *text, size_t i, const char *ends)
+static size_t skip_until(const struct secret_search *text, size_t i, const char *ends)
 {
     while (at(text, i) && !strchr(ends, at(text, i)))
         i++;
@@ -45,7 +42,7 @@ static size_t skip_until(const struct text *text, size_t i, const char *ends)
 
 /* Tokens whose issuers gave them a prefix. What has no digit or capital is a word, as in
  * sk-learn-contrib-packages. */
-static bool is_token(const struct text *text, size_t start, struct span *ret)
+static bool is_token(const struct secret_search *text, size_t start, struct span *ret)
 {
     static const char *const prefixes[] = {
         "ghp_",  "gho_",     "ghu_",     "ghs_",     "ghr_",  "github_pat_", "glpat-",
@@ -69,7 +66,7 @@ static bool is_token(const struct text *text, size_t start, struct span *ret)
     return false;
 }
 
-static bool is_private_key(const struct text *text, size_t start, struct span *ret)
+static bool is_private_key(const struct secret_search *text, size_t start, struct span *ret)
 {
     static const char label[] = "PRIVATE KEY";
     const size_t header_end =
@@ -85,7 +82,7 @@ static bool is_private_key(const struct text *text, size_t start, struct span *r
 }
 
 /* AFTER is the end of a URL's scheme. */
-static bool is_url_password(const struct text *text, size_t after, struct span *ret)
+static bool is_url_password(const struct secret_search *text, size_t after, struct span *ret)
 {
     const size_t start = after + strlen("://");
     const size_t end = has(text, after, "://") ? skip_until(text, start, "/ \t\r\n\"'`") : 0;
@@ -101,10 +98,11 @@ static bool is_url_password(const struct text *text, size_t after, struct span *
 bool names_a_secret(const char *name, size_t size)
 {
     static const char *const endings[] = {
-        "password",   "passwd",     "passphrase", "_pass",       "-pass",      "_pwd",
-        "token",      "secret",     "apikey",     "api_key",     "api-key",    "access_key",
-        "access-key", "secret_key", "secret-key", "private_key", "accountkey", "authorization",
-        "_auth",      "cookie",     "signature"};
+        "password",    "passwd",        "passphrase",    "_pass",      "-pass",
+        "_pwd",        "token",         "secret",        "apikey",     "api_key",
+        "api-key",     "access_key",    "access-key",    "secret_key", "secret-key",
+        "private_key", "accountkey",    "authorization", "_auth",      "cookie",
+        "signature",   "oauth2-bearer", "sshpass",       "storepass",  "keypass"};
 
     for (size_t n = 0; n < COUNT_OF(endings) && size <= LONGEST_NAME; n++) {
         const size_t length = strlen(endings[n]);
@@ -117,7 +115,7 @@ bool names_a_secret(const char *name, size_t size)
 }
 
 /* Where the value of the name that ends at END starts, or 0. */
-static size_t find_value(const struct text *text, bool is_option, size_t end)
+static size_t find_value(const struct secret_search *text, bool is_option, size_t end)
 {
     size_t i = end + is_one_of(at(text, end), "\"'");
 
@@ -132,7 +130,7 @@ static size_t find_value(const struct text *text, bool is_option, size_t end)
     return i + is_one_of(at(text, i), "\"'");
 }
 
-static size_t skip_scheme(const struct text *text, size_t i)
+static size_t skip_scheme(const struct secret_search *text, size_t i)
 {
     static const char *const schemes[] = {"Bearer ", "bearer ", "Basic ",
                                           "basic ",  "Token ",  "token "};
@@ -144,7 +142,7 @@ static size_t skip_scheme(const struct text *text, size_t i)
 }
 
 /* NAME=VALUE, NAME: VALUE, --name VALUE and -u USER:VALUE. A path or a variable is no secret. */
-static bool is_named_value(const struct text *text, struct span name, struct span *ret)
+static bool is_named_value(const struct secret_search *text, struct span name, struct span *ret)
 {
     const size_t size = name.end - name.start;
     const bool is_login = (size == 2 && has(text, name.start, "-u")) ||
@@ -166,26 +164,161 @@ static bool is_named_value(const struct text *text, struct span name, struct spa
            !has(text, start, MASK);
 }
 
-bool find_secret(const char *bytes, size_t size, size_t from, struct span *ret)
+/* Quotes may hold blanks or a shell's signs, but with both there could be a command in them. */
+static size_t end_of_quoted(const struct secret_search *text, size_t start, char quote)
 {
-    const struct text text = {bytes, size};
+    const size_t end = skip_until(text, start, (char[]){quote, '\n', '\0'});
+    bool has_blank = false, has_sign = false;
 
-    for (struct span word = {from, from}; word.start < size; word.start = ++word.end) {
-        while (is_name_byte(at(&text, word.end)))
+    for (size_t i = start; i < end; i++) {
+        has_blank |= isblank((u8)at(text, i));
+        has_sign |= is_one_of(at(text, i), "`;&|<>()$");
+    }
+    return at(text, end) == quote && !(has_blank && has_sign) ? end
+                                                              : skip_until(text, start, VALUE_ENDS);
+}
+
+/* As in "docker run --network mysql -p3306:3306". */
+static bool maps_ports(const struct secret_search *text, struct span value)
+{
+    size_t end = value.start;
+
+    while (end < value.end && is_one_of(at(text, end), "0123456789.:"))
+        end++;
+    return end == value.end && memchr(text->bytes + value.start, ':', end - value.start);
+}
+
+/* The value of the option that ends at END: the rest of its word, or else the next word. */
+static bool is_option_value(const struct secret_search *text, const struct password_option *option,
+                            size_t end, struct span *ret)
+{
+    const bool in_script = option == text->of_script,
+               apart = !at(text, end) || (in_script && at(text, end) == ' ');
+    size_t start =
+        end + (in_script ? !apart && at(text, end) == '=' : apart || at(text, end) == '=');
+
+    while (in_script && at(text, start) == ' ')
+        start++;
+
+    const bool quoted = in_script && is_one_of(at(text, start), "\"'");
+    const char quote = at(text, start);
+    start += quoted;
+    if (start >= text->size ||
+        (apart && ((option->traits & ONLY_JOINED) || has(text, start, "--"))))
+        return false;
+    *ret = (struct span){start, quoted ? end_of_quoted(text, start, quote)
+                                       : skip_until(text, start, in_script ? VALUE_ENDS : "")};
+    if (option->before) {
+        const char *found =
+            memmem(text->bytes + start, ret->end - start, option->before, strlen(option->before));
+
+        ret->start = found ? (size_t)(found - text->bytes) + strlen(option->before) : ret->end;
+    }
+    return ret->end > ret->start && !maps_ports(text, *ret) && !has(text, ret->start, MASK) &&
+           !(in_script && quote != '\'' && at(text, ret->start) == '$');
+}
+
+static bool starts_word(const struct secret_search *text, size_t i)
+{
+    return !at(text, i - 1) || is_one_of(at(text, i - 1), " \t\n\"'`;&|(");
+}
+
+static bool follows(const struct secret_search *text, size_t i, const char *before)
+{
+    return i >= strlen(before) && has(text, i - strlen(before), before);
+}
+
+static bool is_program_password(const struct secret_search *text, struct span word,
+                                struct span *ret)
+{
+    const struct password_option *option = text->of_script ?: text->of_line;
+    const size_t size =
+        option && starts_word(text, word.start)
+            ? password_option_size(option, text->bytes + word.start, word.end - word.start)
+            : 0;
+
+    return size && (text->of_script || !at(text, word.start - 1)) &&
+           is_option_value(text, option, word.start + size, ret);
+}
+
+/* A program may stand anywhere, as after sudo, but not as a folder or as the value of --name. */
+static const struct password_option *program_at(const struct secret_search *text, struct span word)
+{
+    if ((at(text, word.end) && at(text, word.end) != ' ') ||
+        follows(text, word.start - 1, "name") ||
+        !(starts_word(text, word.start) || follows(text, word.start, "bin/") ||
+          follows(text, word.start, "./")))
+        return NULL;
+
+    const struct password_option *option =
+        password_option_of(text->bytes + word.start, word.end - word.start);
+    return option && (option->traits & SUBCOMMAND) &&
+                   (word.start < 2 || at(text, word.start - 1) == '/')
+               ? NULL
+               : option;
+}
+
+static void note_word(struct secret_search *search, struct span word)
+{
+    const struct password_option *program = program_at(search, word);
+    const bool is_whole = !at(search, word.end), in_script = search->of_script;
+    const struct password_option **present = in_script ? &search->of_script : &search->of_line;
+
+    if (*present && ((*present)->traits & WRAPS) && starts_word(search, word.start) &&
+        at(search, word.start) != '-' && !follows(search, word.start - 1, "-P"))
+        *present = NULL;
+    /* A program's own arguments may hold names of others, as in "mysql -e 'use mysql'". */
+    if (program && is_whole && (!at(search, word.start - 1) || at(search, word.start - 1) == '/'))
+        search->of_line = program;
+    else if (program && !is_whole && !search->quote)
+        search->of_script = program;
+}
+
+/* Of what lies between words. */
+static void note_byte(struct secret_search *search, size_t i)
+{
+    const char c = at(search, i);
+
+    if (!search->of_script || (c && at(search, i - 1) == '\\'))
+        return;
+    if (!c || c == '\n' || (!search->quote && strchr(";&|`", c))) {
+        search->of_script = NULL;
+        search->quote = '\0';
+    } else if (c == search->quote) {
+        search->quote = '\0';
+    } else if (!search->quote && strchr("\"'", c)) {
+        search->quote = c;
+    }
+}
+
+bool next_secret(struct secret_search *search, struct span *ret)
+{
+    for (struct span word = {search->next, search->next}; word.start < search->size;
+         word.start = ++word.end) {
+        while (is_name_byte(at(search, word.end)))
             word.end++;
         if (word.end > word.start &&
-            (is_token(&text, word.start, ret) || is_private_key(&text, word.start, ret) ||
-             is_url_password(&text, word.end, ret) || is_named_value(&text, word, ret)))
+            (is_program_password(search, word, ret) || is_token(search, word.start, ret) ||
+             is_private_key(search, word.start, ret) || is_url_password(search, word.end, ret) ||
+             is_named_value(search, word, ret))) {
+            for (size_t i = word.end; i < ret->start; i++)
+                note_byte(search, i);
+            search->next = ret->end;
             return true;
+        }
+        if (word.end > word.start)
+            note_word(search, word);
+        note_byte(search, word.end);
     }
     return false;
 }
 
 bool put_masked(struct buf *out, const char *text, size_t size)
 {
+    struct secret_search search = {.bytes = text, .size = size};
     size_t done = 0;
 
-    for (struct span secret; find_secret(text, size, done, &secret); done = secret.end) {
+    for (struct span secret; next_secret(&search, &secret); done = secret.end) {
         buf_put(out, text + done, secret.start - done);
         buf_puts(out, MASK);
     }

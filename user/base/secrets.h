@@ -10,8 +10,17 @@ struct span {
     size_t start, end;
 };
 
-/* The first at or after FROM. In a command line, NUL ends each word. */
-bool find_secret(const char *text, size_t size, size_t from, struct span *ret);
+/* In a command line, NUL ends each word. The other members start as zeros. */
+struct secret_search {
+    const char *bytes;
+    size_t size;
+    size_t next;
+    /* The programs whose options these are: of the command line, and of a script within a word. */
+    const struct password_option *of_line, *of_script;
+    char quote; /* that is open in that script's command */
+};
+
+bool next_secret(struct secret_search *search, struct span *ret);
 /* As "password" and "API_KEY" do. */
 bool names_a_secret(const char *name, size_t size);
 /* Appends the text with MASK for each. Returns whether there was any. */

@@ -110,8 +110,6 @@ static int find_next(const struct redaction *kind, const char *text, size_t size
     const struct kind_of_secret *known = kind->pattern ? NULL : built_in(kind->name);
     int r;
 
-    if (!kind->regex)
-        return find_secret(text, size, from, ret);
     while (
         (r = regex_find(kind->regex, text, size, from, ret)) > 0 &&
         (ret->end <= ret->start || (known && known->confirms &&
@@ -129,6 +127,7 @@ static int mask_string(const struct redaction *kind, json_t *string, const char 
     const char *text = json_string_value(string);
     const size_t size = json_string_length(string);
     auto_buf struct buf out = {};
+    struct secret_search search = {.bytes = text, .size = size};
     struct span found;
     size_t done = 0;
     int r;
@@ -137,7 +136,9 @@ static int mask_string(const struct redaction *kind, json_t *string, const char 
     if (!kind->regex && size && names_a_secret(key, strlen(key)) && !strcasestr(key, "page") &&
         !streq(key, "progressToken"))
         return json_string_set(string, MASK) < 0 ? -ENOMEM : 1;
-    for (; (r = find_next(kind, text, size, done, &found)) > 0; done = found.end) {
+    for (; (r = kind->regex ? find_next(kind, text, size, done, &found)
+                            : next_secret(&search, &found)) > 0;
+         done = found.end) {
         buf_put(&out, text + done, found.start - done);
         buf_puts(&out, MASK);
     }
