@@ -205,3 +205,61 @@ schema = json.load(open(sys.argv[1] + "/bom-1.6.schema.json"))
 jsonschema.Draft7Validator(schema, resolver=jsonschema.RefResolver.from_schema(schema, store=store)).validate(json.load(open("bom.json")))
 END
 }
+
+STRICT='{apiVersion: agbpf.dev/v1, kind: ArtifactPolicy, spec: {allowLocal: false}}'
+
+# Asks the daemon's helper about a local policy. admitting [COMMAND]... runs it under that command.
+admitting() { exits 0 "$@" agbpf admit-helper <<<'{"source": "builtin:base", "policy": "{}"}'; }
+
+test_an_artifact_policy_is_in_force_however_it_was_saved() {
+    begin && mkdir etc
+    while IFS='|' read -r name filter; do
+        echo "$STRICT" | sh -c "$filter" >"etc/$name"
+        admitting
+        said 'allows no local policy'
+        rm "etc/$name"
+    done <<'END'
+trust.yaml|iconv -t UTF-16
+trust.yaml|printf '\376\377'; iconv -t UTF-16BE
+TRUST.YAML|cat
+trust.Yml|tr A-Z a-z | sed 's/$/\r/'
+both.yaml|cat p.yaml; echo ---; cat
+END
+}
+
+test_a_file_that_may_be_an_artifact_policy_is_refused_by_name() {
+    begin && mkdir etc
+    while read -r filter; do
+        echo "$STRICT" | sh -c "$filter" >etc/trust.yaml
+        admitting
+        said "$PWD/etc/trust.yaml"
+    done <<'END'
+sed s/Artifact/Artefact/
+sed 's/kind: ArtifactPolicy,//'
+sed s/ArtifactPolicy/ToolPolicy/
+sed 's/^/# /'
+iconv -t UTF-16LE
+head -c 30
+echo allowLocal: false
+true
+END
+    echo "$STRICT" >etc/trust.yaml && chmod 0 etc/trust.yaml
+    local powerless=(setpriv --bounding-set '-dac_override,-dac_read_search')
+    [ "$(id -u)" = 0 ] || powerless=()
+    admitting "${powerless[@]}"
+    said 'trust.yaml: error: Permission denied'
+    chmod 0 etc && admitting "${powerless[@]}" && chmod 755 etc
+    said "$PWD/etc: error: Permission denied"
+}
+
+test_other_files_may_lie_beside_an_artifact_policy() {
+    begin && mkdir etc
+    echo '# nothing yet' >etc/agbpf.yaml
+    (echo '# The ArtifactPolicy trusts this.' && cat p.yaml) >etc/team.yaml && chmod 666 etc/team.yaml
+    (cat p.yaml && echo '  [half written') >etc/draft.yaml
+    iconv -t UTF-16 p.yaml >etc/wide.yaml
+    echo '{"mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json"}' >etc/team.yaml.sigstore.json
+    ln -s nowhere 'etc/.#team.yaml'
+    admitting
+    holds '. == [{origins: []}]'
+}

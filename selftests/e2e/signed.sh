@@ -50,6 +50,20 @@ END
     holds 'map(.origins[0]? // empty | [.revision, .signed]) == [[2, true], [2, true]]'
 }
 
+test_status_names_the_artifact_policy_or_what_is_wrong_with_it() {
+    exits 0 agbpf status
+    said 'there is no ArtifactPolicy'
+    trust 'allowLocal: true'
+    exits 0 agbpf status --json
+    holds '.[0] | .artifact_policies == ["/etc/agbpf/trust.yaml"] and .problem == null'
+    sed -i s/ArtifactPolicy/ArtefactPolicy/ /etc/agbpf/trust.yaml
+    exits 2 agbpf run --workspace /tmp -- touch marker
+    said /etc/agbpf/trust.yaml
+    [ ! -e marker ]
+    output=$(agbpf status --json) || :
+    holds '.[0].problem | contains("/etc/agbpf/trust.yaml") and contains("ArtefactPolicy")'
+}
+
 test_a_signed_file_is_a_policy_where_its_key_is_trusted() {
     make_key team && revision 1 "$ALL"
     trust "repositories: [{match: 'file:$PWD/*', keys: $PWD/team.pub}]"

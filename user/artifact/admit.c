@@ -121,7 +121,7 @@ int run_admit_helper(void)
     (void)alarm(PATIENCE_S);
     case_at_hand.origins = json_array();
 
-    int r = trust_load(&case_at_hand.trust, &error) ?: read_store_index(store_folder(&arena, ""), &case_at_hand.index, &error) ?: give_up_root(NOBODY, NOBODY);
+    int r = trust_load_whole(&case_at_hand.trust, &error) ?: read_store_index(store_folder(&arena, ""), &case_at_hand.index, &error) ?: give_up_root(NOBODY, NOBODY);
     case_at_hand.job = r < 0 ? NULL : json_loadfd(STDIN_FILENO, JSON_REJECT_DUPLICATES, NULL);
     r = r ?: admit(&error);
 

@@ -2,13 +2,11 @@
 /* Reading the ArtifactPolicy. */
 #include "artifact/trust.h"
 
-#include "base/file.h"
+#include "artifact/trust_files.h"
 #include "base/places.h"
 #include "base/text.h"
 #include "policy/fields.h"
 #include "policy/model.h"
-
-#include <fcntl.h>
 
 #define KIND "ArtifactPolicy"
 
@@ -79,13 +77,16 @@ static void read_document(struct trust_policy *trust, const struct node *root)
     struct context *context = &trust->context;
     const struct node *members[4], *values[3];
 
-    if (find_word((node_member(root, "kind") ?: root)->text ?: "",
-                  (const char *[]){"ToolPolicy", NULL}) == 0)
-        return;
+    if (!trust->files.count || trust->files.items[trust->files.count - 1] != root->at.file)
+        vec_push(&context->arena, &trust->files, root->at.file);
     read_fields(context, root, "an " KIND, top, members);
-    (void)read_choice(context, members[0] ?: root, "apiVersion",
-                      (const char *[]){API_VERSION, NULL}, 0);
-    (void)read_choice(context, members[1] ?: root, "kind", (const char *[]){KIND, NULL}, 0);
+    if (!members[0] || !members[1])
+        report(context, root->at,
+               "it lacks \"%s\"; a policy here needs \"apiVersion: " API_VERSION
+               "\", and \"kind: " KIND "\" or \"kind: ToolPolicy\"",
+               top[members[0] != NULL]);
+    (void)read_choice(context, members[0], "apiVersion", (const char *[]){API_VERSION, NULL}, 0);
+    (void)read_choice(context, members[1], "kind", (const char *[]){KIND, NULL}, 0);
     read_fields(context, members[3], "spec", keys, values);
     trust->allows_local &= read_flag(context, values[0], keys[0]);
     trust->allows_unsigned &= read_flag(context, values[1], keys[1]);
@@ -95,57 +96,39 @@ static void read_document(struct trust_policy *trust, const struct node *root)
         read_repository(trust, *repository);
 }
 
-/* Returns how many files name the kind. TRUST may be NULL. */
-static size_t read_files(struct trust_policy *trust)
-{
-    auto_closedir DIR *listing = opendir(place(PLACE_CONFIG));
-    size_t count = 0;
-
-    for (const struct dirent *entry; (entry = next_entry(listing));) {
-        const char *name = entry->d_name;
-        auto_buf struct buf text = {};
-        struct stat status = {};
-
-        if (streq(name, "agbpf.yaml") ||
-            !(ends_with(name, ".yaml") || ends_with(name, ".yml") || ends_with(name, ".json")))
-            continue;
-
-        /* What a user may not read, the daemon will. */
-        const int r = read_file_at(dirfd(listing), name, MAX_POLICY_BYTES, &text)
-                          ?: or_errno(fstatat(dirfd(listing), name, &status, 0));
-        if (r < 0 ? r == -EACCES : !strcasestr(buf_text(&text), KIND))
-            continue;
-        count++;
-        if (!trust)
-            continue;
-
-        const char *path = arena_printf(&trust->context.arena, "%s/%s", place(PLACE_CONFIG), name);
-        const nodes documents =
-            r < 0 ? (nodes){} : parse_documents(&trust->context, path, buf_text(&text), text.size);
-        if (r < 0 || (status.st_uid && status.st_uid != geteuid()) || (status.st_mode & 022))
-            report(&trust->context, (struct position){.file = path}, "%s",
-                   r < 0 ? strerror(-r) : "it must be root's, and nobody else may write it");
-        vec_foreach(root, &documents)
-            read_document(trust, *root);
-    }
-    return count;
-}
-
-bool trust_is_configured(void)
-{
-    return read_files(NULL) > 0;
-}
-
-int trust_load(struct trust_policy *ret, struct error *error)
+static int load(struct trust_policy *ret, bool *unseen, struct error *error)
 {
     auto_buf struct buf problem = {};
 
     *ret = (struct trust_policy){.allows_local = true, .allows_unsigned = true};
-    (void)read_files(ret);
+
+    const nodes documents = find_trust_documents(&ret->context, unseen);
+    vec_foreach(root, &documents)
+        read_document(ret, *root);
     if (!ret->context.errors)
         return 0;
     put_diagnostic(&problem, ret->context.diagnostics.items);
-    return fail(error, -EBADMSG, "the host's " KIND " is wrong: %s", buf_text(&problem));
+    return fail(error, -EBADMSG,
+                "no policy is accepted until this file, which may be the host's " KIND
+                ", is mended or moved: %s",
+                buf_text(&problem));
+}
+
+int trust_load(struct trust_policy *ret, struct error *error)
+{
+    return load(ret, geteuid() ? &ret->is_partial : NULL, error);
+}
+
+int trust_load_whole(struct trust_policy *ret, struct error *error)
+{
+    return load(ret, NULL, error);
+}
+
+int trust_check(struct error *error)
+{
+    CLEANUP(trust_done) struct trust_policy trust;
+
+    return trust_load_whole(&trust, error) ?: trust.files.count > 0;
 }
 
 void trust_done(struct trust_policy *trust)

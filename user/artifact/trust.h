@@ -18,15 +18,20 @@ struct trusted {
 
 struct trust_policy {
     struct context context;
+    strings files;   /* that it was read from */
+    bool is_partial; /* there may be more, which only root can read */
     bool allows_local, allows_unsigned;
     VEC(struct trusted) repositories;
 };
 
-/* With none on the host, everything is allowed. RET needs trust_done() either way. */
+/* With none on the host, everything is allowed. RET needs trust_done() either way. What a user may
+ * not read is left out, since the daemon will read it. */
 int trust_load(struct trust_policy *ret, struct error *error);
+/* For the daemon, which leaves nothing out. */
+int trust_load_whole(struct trust_policy *ret, struct error *error);
 void trust_done(struct trust_policy *trust);
-/* Might the host have one? */
-bool trust_is_configured(void);
+/* Returns whether the host has one, or what is wrong with it. */
+int trust_check(struct error *error);
 /* Returns 1 if trusted keys vouch for the package, and 0 if it may be used unsigned. */
 int check_package(const struct trust_policy *trust, const json_t *package, struct error *error);
 /* That one of KEYS signed it, whatever the host asks for. */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* `status` and `doctor`. */
+#include "artifact/trust.h"
+#include "base/places.h"
 #include "base/text.h"
 #include "cli/connection.h"
 #include "cli/verbs.h"
@@ -52,6 +54,42 @@ static void put_kernel(struct buf *out, const json_t *kernel)
                       "(kptr_restrict=2, or no CONFIG_KALLSYMS_ALL)\n");
 }
 
+/* The list is null where this user cannot know it. */
+static void add_artifact_policies(json_t *status)
+{
+    CLEANUP(trust_done) struct trust_policy trust;
+    struct error error;
+    const int r = trust_load(&trust, &error);
+    json_t *files = r < 0 || trust.is_partial ? json_null() : json_array();
+
+    vec_foreach(file, &trust.files)
+        (void)json_array_append_new(files, json_lossless(*file));
+    (void)json_object_update_new(status, json_pack("{so so*}", "artifact_policies", files,
+                                                   "artifact_policy_problem",
+                                                   r < 0 ? json_lossless(error.text) : NULL));
+}
+
+static void put_artifact_policies(struct buf *out, const json_t *status)
+{
+    const json_t *files = json_object_get(status, "artifact_policies");
+    const char *problem = json_optional(status, "artifact_policy_problem");
+    json_t *file;
+    size_t i;
+
+    buf_puts(out, "accepts:   ");
+    if (problem)
+        put_display(out, streq(problem, json_text(status, "problem")) ? "no policy" : problem);
+    else if (json_is_null(files))
+        buf_printf(out, "unknown, since only root can read all of %s", place(PLACE_CONFIG));
+    else if (!json_array_size(files))
+        buf_printf(out, "any policy, since there is no ArtifactPolicy in %s", place(PLACE_CONFIG));
+    json_array_foreach(files, i, file) {
+        buf_puts(out, i ? " and " : "policies that pass the ArtifactPolicy in ");
+        put_display(out, json_string_value(file));
+    }
+    buf_putc(out, '\n');
+}
+
 static void print_status(const json_t *status)
 {
     const json_t *daemon = json_object_get(status, "daemon");
@@ -70,6 +108,7 @@ static void print_status(const json_t *status)
                    json_text(daemon, "version"));
     if (json_object_get(status, "kernel"))
         put_kernel(&out, json_object_get(status, "kernel"));
+    put_artifact_policies(&out, status);
     buf_printf(&out, "agents:    %zu\n", json_array_size(json_object_get(status, "agents")));
     json_array_foreach(json_object_get(status, "agents"), i, agent) {
         buf_printf(&out, "  %s  ", json_text(agent, "name"));
@@ -105,6 +144,7 @@ int do_status(const struct options *options)
         status = status_without_daemon();
     else if (r < 0)
         return exit_status(r, &error);
+    add_artifact_policies(status);
     (options->values[OPT_JSON] ? print_json_line : print_status)(status);
     return 0;
 }
@@ -117,8 +157,9 @@ static int check_programs(struct error *error)
 static int check_configuration(struct error *error)
 {
     CLEANUP(config_done) struct config config = {};
+    CLEANUP(trust_done) struct trust_policy trust = {};
 
-    return config_load(&config, error);
+    return config_load(&config, error) ?: trust_load(&trust, error);
 }
 
 static bool add_check(json_t *checks, const char *name, int result, const struct error *error)

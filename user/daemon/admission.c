@@ -12,7 +12,7 @@
 
 int admit_policy(json_t *request, json_t **origins, struct error *error)
 {
-    if (!json_object_size(json_object_get(request, "packages")) && !trust_is_configured())
+    if (!json_object_size(json_object_get(request, "packages")) && trust_check(error) == 0)
         return 0;
 
     auto_close int input = memfd_create("request", MFD_CLOEXEC),

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "daemon/health.h"
 
+#include "artifact/trust.h"
 #include "daemon/cluster.h"
 #include "daemon/records.h"
 #include "daemon/services.h"
@@ -26,6 +27,8 @@ int health_check(struct daemon *daemon, bool *ret_enforcing, struct error *error
     if (daemon->kernel.upgrade_failure.text[0])
         return fail(error, -EIO, "the earlier build's programs are still in force: %s",
                     daemon->kernel.upgrade_failure.text);
+    if (trust_check(error) < 0)
+        return -EBADMSG;
     return services_check(daemon, error) ?: cluster_check(daemon, error);
 }
 
