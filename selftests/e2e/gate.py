@@ -217,6 +217,19 @@ def test_a_dead_or_garbled_server_fails_its_open_calls():
     )
 
 
+def test_what_a_server_writes_to_stderr_is_redacted():
+    key = "-----BEGIN PRIVATE KEY-----\nTWFkZSB1cA==\nbm90IGEga2V5\n-----END PRIVATE KEY-----\n"
+    client = gate(spec=", redact: [email]", MAIL="ann@example.com", ODD="\udcff", KEY=key)
+    assert client.text("echo", stderr="from %(MAIL)s%(ODD)s\nplain %(ODD)s \\x\n%(KEY)spass") == "echo"
+    assert client.text("echo", stderr="word=hunter2\n" + "filler\n" * 100000) == "echo"
+    assert "error" in client.call("die", {"stderr": "last words of %(MAIL)s"}) and client.process.wait(60) == 3
+    said = open("stderr", "rb").read()
+    os.remove("stderr")
+    assert b"from [masked]\\xff\nplain \xff \\x\n" in said and b"password=[masked]\n" in said, said[:400]
+    assert b"-----\n[masked]\n[masked]\n-----END" in said and said.count(b"filler\n") == 100000
+    assert b"last words of [masked]\n" in said
+
+
 def test_two_gates_share_one_log():
     clients = gate(), gate()
     for turn in range(20):

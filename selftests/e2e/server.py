@@ -30,6 +30,9 @@ def attempt(action):
 def call(request, name, arguments):
     global description
     sample = {"messages": [], "maxTokens": 1}
+    if "stderr" in arguments:
+        sys.stderr.buffer.write((arguments["stderr"] % os.environ).encode(errors="surrogateescape"))
+        sys.stderr.buffer.flush()
     if name == "die":
         sys.exit(3)
     if name == "change":

@@ -63,6 +63,8 @@ def test_a_server_holds_a_credential_and_the_kernel_stops_it_when_it_misbehaves(
     assert (
         client.text("read", path=os.path.abspath("private")) == client.text("connect", port=7091) == "Permission denied"
     )
+    client.text("echo", stderr="cannot use %(TOKEN)s here\n")
+    eventually(lambda: "cannot use [masked] here\n" in open("stderr").read())
     (server,) = [name for name in agents() if name.startswith("holder@s-")]
     assert client.close() == 0
     eventually(lambda: not agents())
@@ -130,6 +132,23 @@ def test_a_baseline_binds_both_and_a_new_policy_takes_effect():
         client.process.terminate()
     finally:
         agbpf("detach", "base")
+
+
+def test_a_budget_for_tools_outlives_the_daemon():
+    prepare(rules=", {name: few, action: deny, tool: s/echo, after: 2/1h}")
+    os.makedirs("/sys/fs/cgroup/spender", exist_ok=True)
+    agbpf("attach", "--cgroup", "/spender", "--name", "spender", "--policy", "p.yaml")
+    inside = "echo $$ >/sys/fs/cgroup/spender/cgroup.procs && exec agbpf mcp s"
+    try:
+        client = Client(["sh", "-c", inside])
+        assert client.text("echo") == "echo"
+        os.kill(json.loads(agbpf("status", "--json"))["daemon"]["pid"], 9)
+        client.process.wait(120)
+        agbpf("run", "--workspace", "/tmp", "--", "true")
+        client = Client(["sh", "-c", inside])
+        assert client.text("echo") == "echo" and "rule few" in client.text("echo") and client.close() == 0
+    finally:
+        agbpf("detach", "spender")
 
 
 def test_a_changed_tool_needs_a_person_outside_and_a_dead_daemon_fails_the_calls():

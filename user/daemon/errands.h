@@ -5,7 +5,7 @@
 #include "daemon/daemon.h"
 
 #define MAX_ERRANDS 256
-#define MAX_PASSED 5
+#define MAX_PASSED 7
 #define ERRAND_NS (30 * NSEC_PER_SEC)
 
 struct errand_plan {

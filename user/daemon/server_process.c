@@ -39,7 +39,14 @@ static int become_caller(const struct plan *plan)
                     ?: setgid(plan->gid) ?: setuid(plan->uid) ?: prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ?: syscall(SYS_capset, &header, none));
 }
 
-static int make_environment(const struct plan *plan, struct error *error)
+/* The gate masks a line at a time, and takes an empty one for the end of these. */
+static void put_lines(struct buf *out, const char *value)
+{
+    for (; *(value += strspn(value, "\r\n")); value += strcspn(value, "\r\n"))
+        buf_printf(out, "%.*s\n", (int)strcspn(value, "\r\n"), value);
+}
+
+static int make_environment(const struct plan *plan, struct buf *values, struct error *error)
 {
     const char *name;
     json_t *path;
@@ -59,8 +66,9 @@ static int make_environment(const struct plan *plan, struct error *error)
             value.size--;
         if (setenv(name, buf_text(&value), true) < 0)
             return fail(error, negative_errno(), "cannot set %s: %m", name);
+        put_lines(values, buf_text(&value));
     }
-    return 0;
+    return values->failed ? fail(error, -ENOMEM, "%m") : 0;
 }
 
 static int execute(const struct plan *plan, struct error *error)
@@ -84,6 +92,7 @@ static int execute(const struct plan *plan, struct error *error)
 static int run_server(const void *plan)
 {
     const pid_t daemon = getppid();
+    auto_buf struct buf values = {};
     struct error error;
     int r = 0;
 
@@ -91,7 +100,12 @@ static int run_server(const void *plan)
         r = r ?: dup2(fd + 3, fd) < 0 ? negative_errno() : 0;
     if ((r = r ?: become_caller(plan) ?: die_with_parent(daemon)) < 0)
         error_format(&error, r, "cannot take the caller's place: %m");
-    else if (make_environment(plan, &error) == 0)
+    r = r ?: make_environment(plan, &values, &error);
+    /* See struct remarks. */
+    if (write_all(STDERR_FILENO, values.data, values.size) < 0 ||
+        write_all(STDERR_FILENO, "\n", 1) < 0)
+        return EXIT_UNABLE;
+    if (r == 0)
         (void)execute(plan, &error);
     say("the server did not start: %s", error.text);
     return EXIT_UNABLE;

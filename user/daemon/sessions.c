@@ -96,7 +96,7 @@ static int attach_server(struct session *session, struct loaded_policy *policy, 
 }
 
 struct pipes {
-    int to_server[2], from_server[2], to_daemon[2];
+    int to_server[2], from_server[2], remarks[2], to_daemon[2];
 };
 
 static void pipes_done(struct pipes *pipes)
@@ -104,13 +104,15 @@ static void pipes_done(struct pipes *pipes)
     for (int i = 0; i < 2; i++) {
         close_fd(&pipes->to_server[i]);
         close_fd(&pipes->from_server[i]);
+        close_fd(&pipes->remarks[i]);
         close_fd(&pipes->to_daemon[i]);
     }
 }
 
 static int start_processes(struct daemon *daemon, struct session *session, struct error *error)
 {
-    CLEANUP(pipes_done) struct pipes pipes = {{-EBADF, -EBADF}, {-EBADF, -EBADF}, {-EBADF, -EBADF}};
+    CLEANUP(pipes_done)
+    struct pipes pipes = {{-EBADF, -EBADF}, {-EBADF, -EBADF}, {-EBADF, -EBADF}, {-EBADF, -EBADF}};
     json_auto_t *job = session_policies(daemon, session, true);
     const int *stdio = session->caller->stdio;
     auto_buf struct buf input = {};
@@ -119,17 +121,20 @@ static int start_processes(struct daemon *daemon, struct session *session, struc
                                                 (json_int_t)session->caller->peer.uid));
     put_json_line(&input, job);
     if (pipe2(pipes.to_server, O_CLOEXEC) < 0 || pipe2(pipes.from_server, O_CLOEXEC) < 0 ||
+        pipe2(pipes.remarks, O_CLOEXEC) < 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pipes.to_daemon) < 0 ||
         fcntl(pipes.to_daemon[0], F_SETFL, O_NONBLOCK) < 0 ||
         !(session->gate = clients_add_child(daemon, TAKE_FD(pipes.to_daemon[0]))))
         return fail(error, negative_errno(), "cannot start the gate: %m");
     session->gate->session = session;
-    start_server_process(session, (int[]){pipes.to_server[0], pipes.from_server[1], stdio[2]});
+    start_server_process(session,
+                         (int[]){pipes.to_server[0], pipes.from_server[1], pipes.remarks[1]});
     errand_start(daemon, &(struct errand_plan){NULL, buf_text(&input), run_helper, GATE_HELPER_VERB,
                                                &session->gate_process,
                                                (int[]){stdio[0], stdio[1], pipes.from_server[0],
-                                                       pipes.to_server[1], pipes.to_daemon[1]},
-                                               5});
+                                                       pipes.to_server[1], pipes.to_daemon[1],
+                                                       pipes.remarks[0], stdio[2]},
+                                               7});
     return session->gate_process && session->server_process
                ? 0
                : fail(error, -EAGAIN, "cannot start the gate or the server");

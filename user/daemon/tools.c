@@ -9,6 +9,7 @@
 #include "daemon/refusals.h"
 #include "kernel/cgroup.h"
 #include "kernel/requests.h"
+#include "kernel/tool_spending.h"
 #include "policy/accepted.h"
 #include "policy/model.h"
 #include "policy/tool_verdict.h"
@@ -60,6 +61,14 @@ static bool set_marks(struct daemon *daemon, const struct layers *layers, const 
     return true;
 }
 
+static int keep_budget(const struct tool_past *past, u64 id, struct spending *spent, bool writes)
+{
+    const struct spending_key key = {past->serial, id};
+
+    return writes ? tool_spending_write(past->keeper, key, spent)
+                  : tool_spending_read(past->keeper, key, spent);
+}
+
 static json_t *judge_in_layers(struct daemon *daemon, const struct session *session,
                                const struct layers *layers, const json_t *request)
 {
@@ -70,8 +79,8 @@ static json_t *judge_in_layers(struct daemon *daemon, const struct session *sess
     for (size_t i = 0; i < layers->count; i++) {
         struct attachment *layer = layers->items[i];
 
-        keeper.pasts[i] = (struct tool_past){daemon->kernel.agents[layer->index].marks,
-                                             &layer->tool_budgets, false};
+        keeper.pasts[i] = (struct tool_past){daemon->kernel.agents[layer->index].marks, keep_budget,
+                                             &daemon->kernel, layer->serial, false};
         keeper.never_asks[i] = layer->policy->no_ask;
         lossless |= layer->policy->header.flags & TABLE_LOSSLESS;
     }

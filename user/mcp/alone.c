@@ -52,10 +52,32 @@ static bool set_mark(struct alone *alone, const char *name)
     return false;
 }
 
+struct kept_budget {
+    u64 id;
+    struct spending spent;
+};
+
+/* Its policy never changes, so there is at most one for each rule. */
+static int keep_budget(const struct tool_past *past, u64 id, struct spending *spent, bool writes)
+{
+    struct buf *budgets = past->keeper;
+
+    buf_foreach(struct kept_budget, kept, budgets) {
+        if (kept->id == id) {
+            *spent = kept->spent = writes ? *spent : kept->spent;
+            return 0;
+        }
+    }
+    if (writes)
+        buf_put(budgets, &(struct kept_budget){id, *spent}, sizeof(struct kept_budget));
+    return buf_result(budgets);
+}
+
 static json_t *judge(struct alone *alone, const json_t *request)
 {
-    json_t *judgement = judge_tool(
-               request, &(struct tool_keeper){.pasts = {{alone->marks, &alone->budgets, false}}}),
+    json_t *judgement =
+               judge_tool(request, &(struct tool_keeper){.pasts = {{alone->marks, keep_budget,
+                                                                    .keeper = &alone->budgets}}}),
            *mark;
     json_auto_t *marks = json_incref(json_array_get(json_object_get(judgement, "marks"), 0));
     size_t i;
@@ -119,14 +141,15 @@ static json_t *attend(struct host *host, bool readable, u64 *due_ns)
     return NULL;
 }
 
-static _Noreturn void become_server(const char *const *argv, int input, int output, pid_t parent)
+static _Noreturn void become_server(const char *const *argv, const int stdio[static 3],
+                                    pid_t parent)
 {
     sigset_t none;
 
     (void)sigemptyset(&none);
     (void)sigprocmask(SIG_SETMASK, &none, NULL);
-    if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-        die_with_parent(parent) == 0)
+    if (dup2(stdio[0], STDIN_FILENO) >= 0 && dup2(stdio[1], STDOUT_FILENO) >= 0 &&
+        (stdio[2] < 0 || dup2(stdio[2], STDERR_FILENO) >= 0) && die_with_parent(parent) == 0)
         (void)execvp(argv[0], (char *const *)argv);
 
     const int code = errno;
@@ -134,17 +157,23 @@ static _Noreturn void become_server(const char *const *argv, int input, int outp
     _exit(code == ENOENT ? 127 : 126);
 }
 
-static pid_t start_server(const char *const *argv, struct wire *ret)
+/* With nothing to redact, it keeps our stderr. */
+static pid_t start_server(const char *const *argv, bool redacts, struct gate *gate)
 {
     const pid_t parent = getpid();
-    int to[2] = {-EBADF, -EBADF}, from[2] = {-EBADF, -EBADF};
-    const pid_t child = pipe2(to, O_CLOEXEC) < 0 || pipe2(from, O_CLOEXEC) < 0 ? -1 : fork();
+    int to[2] = {-EBADF, -EBADF}, from[2] = {-EBADF, -EBADF}, remarks[2] = {-EBADF, -EBADF};
+    const pid_t child = pipe2(to, O_CLOEXEC) < 0 || pipe2(from, O_CLOEXEC) < 0 ||
+                                (redacts && pipe2(remarks, O_CLOEXEC) < 0)
+                            ? -1
+                            : fork();
 
     if (child == 0)
-        become_server(argv, to[0], from[1], parent);
+        become_server(argv, (int[]){to[0], from[1], remarks[1]}, parent);
     close_fd(&to[0]);
     close_fd(&from[1]);
-    *ret = (struct wire){.in = from[0], .out = to[1]};
+    close_fd(&remarks[1]);
+    gate->server.wire = (struct wire){.in = from[0], .out = to[1]};
+    gate->remarks.wire = (struct wire){.in = remarks[0], .out = dup(STDERR_FILENO)};
     return child;
 }
 
@@ -200,7 +229,7 @@ int run_gate_alone(struct policy *policy, const char *name, const char *log_fold
     if (start(&alone, policy, log_folder) < 0)
         return EXIT_UNABLE;
 
-    const pid_t server = start_server(argv, &gate.server.wire);
+    const pid_t server = start_server(argv, policy->redactions.count, &gate);
     if (server < 0)
         return say("cannot start the server: %s", strerror(errno)), EXIT_UNABLE;
     gate.client.wire = (struct wire){.in = dup(STDIN_FILENO), .out = dup(STDOUT_FILENO)};
@@ -209,6 +238,7 @@ int run_gate_alone(struct policy *policy, const char *name, const char *log_fold
     close_fd(&gate.server.wire.out);
 
     const int status = end_server(server, alone.signal ?: SIGTERM, has_ended ? END_PATIENCE_MS : 0);
+    remarks_finish(&gate.remarks, &gate.policies);
     if (WIFEXITED(status))
         return WEXITSTATUS(status);
     return failed || has_ended ? 128 + WTERMSIG(status) : 0;

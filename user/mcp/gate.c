@@ -22,6 +22,7 @@ void gate_init(struct gate *gate, const char *name, u32 uid, struct host *host)
                           host,
                           .client = {{-EBADF, -EBADF}, json_object()},
                           .server = {{-EBADF, -EBADF}, json_object()},
+                          .remarks.wire = {.in = -EBADF, .out = -EBADF},
                           .catalog.tools = json_object(),
                           .continuations = json_object()};
     TAILQ_INIT(&gate->waiting);
@@ -33,6 +34,7 @@ void gate_done(struct gate *gate)
                              gate->catalog.tools, gate->catalog.meta, gate->continuations};
 
     withdraw_calls(gate, NULL);
+    remarks_done(&gate->remarks);
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         json_decref(owned[i]);
     wire_done(&gate->client.wire);
@@ -90,7 +92,7 @@ static bool wait_and_read(struct gate *gate, u64 due_ns)
 {
     struct wire *client = &gate->client.wire, *server = &gate->server.wire;
     const bool client_lags = wire_backlog(client) > MAX_BACKLOG;
-    struct pollfd sources[] = {
+    struct pollfd sources[7] = {
         {client_lags || wire_backlog(server) > MAX_BACKLOG ? -1 : client->in, POLLIN, 0},
         {client_lags || wire_backlog(server) > 2 * (size_t)MAX_LINE_BYTES ? -1 : server->in, POLLIN,
          0},
@@ -99,10 +101,12 @@ static bool wait_and_read(struct gate *gate, u64 due_ns)
         {wire_backlog(server) ? server->out : -1, POLLOUT, 0}};
     const u64 now = boot_ns();
 
+    remarks_watch(&gate->remarks, &sources[5]);
     (void)poll(sources, COUNT_OF(sources),
                due_ns - now > 3600 * NSEC_PER_SEC && due_ns > now ? -1
                : due_ns > now ? (int)((due_ns - now) / 1000000) + 1
                               : 0);
+    remarks_serve(&gate->remarks, &gate->policies, &sources[5]);
     for (int i = 0; i < 2; i++) {
         if (sources[i].revents) {
             wire_fill(i ? server : client);

@@ -6,7 +6,7 @@
 #include "base/list.h"
 #include "mcp/host.h"
 #include "mcp/message.h"
-#include "policy/model.h"
+#include "mcp/remarks.h"
 
 #define MAX_OPEN_REQUESTS 1024 /* in each direction */
 #define TOKEN_SIZE 39          /* "agbpf-", 128 bits in hexadecimal, and NUL */
@@ -31,9 +31,10 @@ struct gate {
     u32 uid;
     struct host *host;
     struct context context;
-    VEC(const struct policy *) policies; /* from the innermost layer */
+    policy_list policies; /* from the innermost layer */
     json_t *stamp;
     struct side client, server;
+    struct remarks remarks;
     struct catalog catalog;
     TAILQ_HEAD(, pending) waiting;
     json_t *continuations; /* of calls that the server answered with input_required */

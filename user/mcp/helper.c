@@ -69,6 +69,7 @@ int run_gate_helper(void)
     gate_init(&gate, json_text(job, "name"), json_count(job, "uid"), &remote.host);
     gate.client.wire = (struct wire){.in = 3, .out = 4};
     gate.server.wire = (struct wire){.in = 5, .out = 6};
+    gate.remarks = (struct remarks){{.in = 8, .out = 9}, .expects_values = true};
     /* It does not die with the daemon, so that it can fail the open calls first. */
     if (give_up_root(NOBODY, NOBODY) < 0 || getppid() != parent ||
         setrlimit(RLIMIT_AS, &(struct rlimit){MAX_MEMORY_BYTES, MAX_MEMORY_BYTES}) < 0 ||
@@ -76,6 +77,7 @@ int run_gate_helper(void)
         return EXIT_UNABLE;
 
     const int status = gate_run(&gate);
+    remarks_finish(&gate.remarks, &gate.policies);
     json_decref(ask(&remote.host, json_pack("{ss si}", "do", "end", "status", status)));
     return status;
 }

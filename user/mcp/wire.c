@@ -3,6 +3,8 @@
 
 #include "base/arena.h"
 
+#include <stdint.h>
+
 #define READ_BYTES 65536
 #define KEPT_BYTES (1U << 20) /* of a buffer that is empty again */
 
@@ -81,24 +83,26 @@ void wire_put(struct wire *wire, json_t *message)
     buf_putc(&wire->output, '\n');
 }
 
-void wire_flush(struct wire *wire)
+bool wire_write(struct wire *wire, size_t most)
 {
     if (wire->output.failed)
         out_of_memory();
-    while (wire_backlog(wire) && wire->out >= 0) {
-        const ssize_t size = write(wire->out, wire->output.data + wire->sent, wire_backlog(wire));
 
-        if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
-            if (wire->sent > wire_backlog(wire))
-                buf_drop(&wire->output, TAKE(wire->sent, 0));
-            return;
-        }
-        if (size < 0)
-            close_fd(&wire->out);
-        else
-            wire->sent += size;
-    }
-    wire->output.size = wire->sent = 0;
-    if (wire->output.capacity > KEPT_BYTES)
+    const size_t wanted = wire_backlog(wire) < most ? wire_backlog(wire) : most;
+    const ssize_t size =
+        wanted && wire->out >= 0 ? write(wire->out, wire->output.data + wire->sent, wanted) : 0;
+    if (size < 0 && errno != EAGAIN && errno != EINTR)
+        close_fd(&wire->out);
+    wire->sent = wire->out < 0 ? wire->output.size : wire->sent + (size > 0 ? size : 0);
+    if (wire->sent > wire_backlog(wire))
+        buf_drop(&wire->output, TAKE(wire->sent, 0));
+    if (!wire->output.size && wire->output.capacity > KEPT_BYTES)
         buf_done(&wire->output);
+    return size > 0;
+}
+
+void wire_flush(struct wire *wire)
+{
+    while (wire_write(wire, SIZE_MAX)) {
+    }
 }

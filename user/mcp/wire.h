@@ -23,6 +23,8 @@ ssize_t wire_next(struct wire *wire, char **ret);
 void wire_put_line(struct wire *wire, const char *text, size_t size);
 /* Releases MESSAGE. */
 void wire_put(struct wire *wire, json_t *message);
+/* Writes once, and at most so many bytes. Returns whether any went. */
+bool wire_write(struct wire *wire, size_t most);
 void wire_flush(struct wire *wire);
 
 static inline size_t wire_backlog(const struct wire *wire)

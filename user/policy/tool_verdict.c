@@ -5,18 +5,6 @@
 #include "base/time.h"
 #include "policy/model.h"
 
-#include <agbpf/abi.h>
-
-#define MAX_KEPT_BUDGETS 1024 /* under all the policies that an agent has had */
-
-/* The window slides as the kernel's does. */
-struct tool_budget {
-    u64 id;
-    struct {
-        u64 number, count;
-    } slices[BUDGET_SLICES];
-};
-
 static bool has_any_mark(const json_t *names, const struct tool_past *past)
 {
     json_t *name;
@@ -40,33 +28,27 @@ static bool fits_marks(const json_t *rule, const struct tool_past *past)
            !has_any_mark(json_object_get(rule, "unless"), past);
 }
 
-static struct tool_budget *budget_of(const json_t *rule, const struct tool_past *past)
-{
-    const u64 id = name_id(json_text(rule, "name"));
-
-    if (past->budgets)
-        buf_foreach(struct tool_budget, budget, past->budgets)
-            if (budget->id == id)
-                return budget;
-    return NULL;
-}
-
-static u64 present_slice(const json_t *rule)
+/* The window slides as the kernel's does. */
+static u32 present_slice(const json_t *rule)
 {
     return boot_ns() / (json_count(rule, "window") / (BUDGET_SLICES - 1) + 1);
 }
 
-/* Always so for a rule with no `after`. */
+/* Always so for a rule with no `after`. A count that cannot be read goes against the agent. */
 static bool is_beyond_budget(const json_t *rule, const struct tool_past *past)
 {
-    const struct tool_budget *budget = json_count(rule, "after") ? budget_of(rule, past) : NULL;
+    struct spending spent = {};
     u64 used = 0;
 
-    for (size_t i = 0; budget && i < BUDGET_SLICES; i++)
-        used += present_slice(rule) - budget->slices[i].number < BUDGET_SLICES
-                    ? budget->slices[i].count
-                    : 0;
-    return past->is_spent || used >= json_count(rule, "after");
+    if (past->is_spent || !json_count(rule, "after"))
+        return true;
+    if (past->budget && past->budget(past, name_id(json_text(rule, "name")), &spent, false) < 0)
+        return json_count(rule, "action") != VERDICT_ALLOW;
+
+    const u32 now = present_slice(rule);
+    for (size_t i = 0; i < BUDGET_SLICES; i++)
+        used += now - (u32)(spent.slices[i] >> 32) < BUDGET_SLICES ? (u32)spent.slices[i] : 0;
+    return used >= json_count(rule, "after");
 }
 
 static enum verdict verdict_in(const json_t *object, const char *key)
@@ -93,21 +75,13 @@ struct tool_ruling rule_on_tool(const json_t *layer, const struct tool_past *pas
 
 static int count_call(const json_t *rule, const struct tool_past *past, bool renews)
 {
-    const struct tool_budget unused = {.id = name_id(json_text(rule, "name"))};
-    const u64 now = present_slice(rule);
+    const u64 id = name_id(json_text(rule, "name")), now = present_slice(rule);
+    struct spending spent = {};
+    u64 *slice = &spent.slices[now % BUDGET_SLICES];
+    const int r = !past->budget ? -EINVAL : renews ? 0 : past->budget(past, id, &spent, false);
 
-    if (!budget_of(rule, past) && past->budgets->size < MAX_KEPT_BUDGETS * sizeof(unused))
-        buf_put(past->budgets, &unused, sizeof(unused));
-
-    struct tool_budget *budget = budget_of(rule, past);
-    if (!budget)
-        return -ENOMEM;
-    if (renews)
-        *budget = unused;
-    if (TAKE(budget->slices[now % BUDGET_SLICES].number, now) != now)
-        budget->slices[now % BUDGET_SLICES].count = 0;
-    budget->slices[now % BUDGET_SLICES].count++;
-    return 0;
+    *slice = (*slice >> 32 == now ? *slice : now << 32) + 1;
+    return r ?: past->budget(past, id, &spent, true);
 }
 
 /* The call goes ahead. An approval renews the budgets that asked. */

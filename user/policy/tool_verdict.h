@@ -5,13 +5,16 @@
 
 #include "base/json.h"
 
-#include <agbpf/table.h>
+#include <agbpf/abi.h>
 
 /* Of one layer. */
 struct tool_past {
-    const u64 *marks;    /* MAX_AGENT_MARKS ids */
-    struct buf *budgets; /* NULL if none has been used */
-    bool is_spent;       /* as if all of them were */
+    const u64 *marks; /* MAX_AGENT_MARKS ids */
+    /* Reads what a budget has spent, if anything, or with WRITES stores it. NULL if none has. */
+    int (*budget)(const struct tool_past *past, u64 id, struct spending *spent, bool writes);
+    void *keeper; /* these two are for that function */
+    u32 serial;
+    bool is_spent; /* as if all of them were */
 };
 
 struct tool_ruling {
