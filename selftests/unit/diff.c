@@ -7,10 +7,10 @@
 
 #define RULE(action, rest) "{name: " #action ", action: " #action ", " rest "}"
 #define RULES(list) "rules: [" list "]"
-
-/* "wider", "narrower", "both" or "same". */ #define EXCEPT(command) \
+#define EXCEPT(command) \
     "defaults: {exec: allow}," RULES(RULE(ask, "exec: /t, except: '" command "'"))
 
+/* "wider", "narrower", "both" or "same". */
 static const char *direction_of(const char *before, const char *after)
 {
     static const char *const words[] = {"same", "wider", "narrower", "both"};

@@ -179,7 +179,6 @@ static void free_attachment(struct attachment **attachment)
     free((char *)(*attachment)->terms.cgroup);
     json_decref((*attachment)->terms.pod);
     survey_free(&(*attachment)->survey);
-    buf_done(&(*attachment)->tool_budgets);
     policy_release((*attachment)->policy);
     free(TAKE_PTR(*attachment));
 }

@@ -30,7 +30,6 @@ struct attachment {
     bool limits_failed;
     bool told_of_sandbox;
     bool is_server; /* see sessions.h */
-    struct buf tool_budgets;
     /* For `run`: */
     struct client *runner;
     u64 ending_since_ns;
