@@ -152,7 +152,7 @@ test_metrics_and_health_are_off_until_given_an_address() {
 test_tail_keeps_a_hostile_name_as_text_and_masks_a_secret() {
     configure ''
     for format in text json ocsf; do in_background sh -c 'exec agbpf tail --since 0 --format $0 >$0.out' $format; done
-    agbpf run --workspace work -- /bin/true https://me:hunter2@example.com
+    agbpf run --workspace work -- /bin/true https://me:hunter2@example.com mysql -phunter2
     read_hostile
     for format in text json ocsf; do
         eventually grep -qs onerror $format.out
@@ -165,7 +165,7 @@ test_tail_keeps_a_hostile_name_as_text_and_masks_a_secret() {
 has_retention() { agbpf log show | grep 'removed records'; }
 
 test_segments_rotate_are_packed_and_expire_on_the_record() {
-    configure '{log: {segmentSize: 16K, heartbeat: 1s}, retention: {maxSize: 16K}}'
+    configure '{log: {segmentSize: 16K, heartbeat: 1s}, retention: {maxSize: 16K, minAge: off}}'
     cp log/log.pub first.pub
     for _ in 1 2 3 4; do refuse 120; done
     eventually has_retention
@@ -176,6 +176,98 @@ test_segments_rotate_are_packed_and_expire_on_the_record() {
     exits 0 agbpf log verify --key first.pub --head kept
     said 'Retention removed records 1 to'
     agbpf log head | grep -q '"reason":"shutdown"'
+}
+
+# attach_as NAME [SPEC]: an agent whose writes are refused.
+attach_as() {
+    policy "defaults: {read: allow, exec: allow}, ${2-}"
+    mkdir -p "/sys/fs/cgroup/$1"
+    agbpf attach --cgroup "/$1" --name "$1" --policy p.yaml
+}
+
+# flood AGENT COUNT: so many refusals, which do not fold.
+flood() { within "$1" sh -c 'i=0; while [ $((i += 1)) -le $0 ]; do true >"/etc/$i"; done 2>&-; :' "$2"; }
+
+reconfigure() { echo "$1" >/etc/agbpf/agbpf.yaml && kill -HUP "$(daemon_pid)"; }
+
+# Its default bound is 512 KiB.
+use_small_disk() {
+    trap 'detach_all; umount -l log' EXIT
+    mkdir log && mount -t tmpfs -o size=2M tmpfs log
+}
+
+test_by_default_a_flood_neither_fills_the_disk_nor_pushes_out_the_records_of_others() {
+    use_small_disk
+    configure 'log: {compress: false}'
+    attach_as calm && attach_as loud
+    flood calm 1
+    flood loud 5000
+    eventually has_problem 'loud reached its share'
+    configure 'log: {compress: false}'
+    flood loud 500
+    flood calm 2
+    within loud /bin/true afterwards
+    detach_all
+    [ "$(du -sk log | cut -f1)" -le 512 ]
+    exits 0 agbpf log verify --key log/log.pub
+    [ "$(decisions calm deny | grep -c '^write /etc/')" = 3 ]
+    exits 0 agbpf log show --json --agent loud
+    holds 'map(select(.verdict == "deny" or .reason == "over-share") | .count // 1) | add == 5500'
+    holds 'any(.share == "refusals") and any(.target == "/usr/bin/true afterwards")'
+    # The restart renewed nothing.
+    holds 'map(select(.verdict == "deny")) | length > 20 and length < 120'
+}
+
+is_frozen() { grep -qx "frozen $2" "/sys/fs/cgroup/$1/cgroup.events"; }
+
+test_a_lossless_agent_waits_for_room_in_the_log() {
+    trap detach_all EXIT
+    configure '{log: {compress: false}, retention: {maxSize: 512K}}'
+    attach_as careful 'logging: {lossless: true}'
+    flood careful 150
+    eventually is_frozen careful 1
+    has_problem 'it was paused'
+    reconfigure 'retention: {maxSize: off}'
+    eventually is_frozen careful 0
+    flood careful 1
+    agbpf detach careful
+    exits 0 agbpf log show --json --agent careful
+    holds 'map(select(.verdict == "deny")) | length == 151'
+    holds 'all(.type != "gap") and any(.event == "paused") and any(.event == "resumed")'
+}
+
+test_with_no_room_in_the_log_nobody_is_asked_and_no_member_starts_an_agent() {
+    trap detach_all EXIT
+    getent group agbpf || groupadd -g 2001 agbpf
+    configure ''
+    attach_as curious 'rules: [{name: asks, action: ask, read: /etc/passwd}]'
+    exits 0 as 2101 2001 agbpf run --policy p.yaml -- /bin/ls /
+    reconfigure 'retention: {maxSize: 4K}'
+    exits 125 as 2101 2001 agbpf run --policy p.yaml -- /bin/ls /
+    said "used up that user's share"
+    exits 1 within curious timeout 60 cat /etc/passwd
+    eventually sh -c 'agbpf log show | grep -q "lost 1, over-share for requests"'
+}
+
+has_removed_after() { agbpf log show --json | jq -se "any(.removed.from > $1)" >/dev/null; }
+
+test_the_default_bound_deletes_nothing_that_an_earlier_release_stored() {
+    local release=$REPOSITORY/selftests/fixtures/0.1.0 size
+    use_small_disk
+    cp -r "$release"/{log,state} .
+    configure '{log: {segmentSize: 64K, compress: false}, retention: {minAge: off}}'
+    attach_as busy
+    flood busy 2400
+    eventually has_removed_after 63
+    exits 0 agbpf log verify --key "$release/log/log.pub" --head "$release/head"
+    agbpf log show --json --dir "$release/log" >stored
+    size=$(wc -c <stored)
+    agbpf log show --json --dir log/earlier >kept
+    cmp -n "$size" stored kept
+    exits 0 agbpf log verify --dir log/earlier --key "$release/log/log.pub" --head "$release/head"
+    exits 0 agbpf log show
+    said 'removed records 1 to 20, kept in earlier'
+    [ "$(find log/earlier -type f | wc -l)" = 4 ]
 }
 
 is_well() { agbpf status --json | jq -e '.problem == null' >/dev/null; }

@@ -151,6 +151,29 @@ def test_a_budget_for_tools_outlives_the_daemon():
         agbpf("detach", "spender")
 
 
+def configure(text):
+    os.makedirs("/etc/agbpf", exist_ok=True)
+    with open("/etc/agbpf/agbpf.yaml", "w") as file:
+        file.write(text)
+    reloads = sum(each.get("event") == "reloaded" for each in records())
+    os.kill(json.loads(agbpf("status", "--json"))["daemon"]["pid"], 1)
+    eventually(lambda: sum(each.get("event") == "reloaded" for each in records()) > reloads)
+
+
+def test_tool_calls_and_servers_draw_on_the_agents_share_of_the_log():
+    prepare()
+    client = agent("filler", "agbpf mcp s; agbpf mcp s; :")
+    assert client.text("echo") == "echo"
+    try:
+        configure("retention: {maxSize: 4K}")
+        assert client.text("echo") == "echo" and "nobody can be asked" in client.text("risky")
+        client.close()
+        assert "can start no server" in open("stderr").read()
+    finally:
+        configure("")
+    assert json.loads(agbpf("status", "--json")).get("problem") is None
+
+
 def test_a_changed_tool_needs_a_person_outside_and_a_dead_daemon_fails_the_calls():
     prepare()
     client = agent("changer", "agbpf mcp absent; agbpf mcp accept s; exec agbpf mcp s")

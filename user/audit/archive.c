@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #define UNFINISHED ".packing"
+#define BOUNDED_FILE "bounded-from"
 
 /* Of the packed form of a segment, in FOLDER. */
 static const char *packed_name(struct buf *out, const char *folder, const char *segment)
@@ -92,17 +93,32 @@ int archive_segments(const char *folder, gid_t group, bool pack, struct error *e
     return r;
 }
 
+/* With the checkpoints at hand, that folder is a log that can be shown and verified. */
+static int open_earlier(const struct log *log)
+{
+    if (mkdirat(log->dir, EARLIER_FOLDER, 0750) == 0)
+        (void)!fchownat(log->dir, EARLIER_FOLDER, -1, log->group, 0);
+    (void)!symlinkat("../" CHECKPOINTS_FOLDER, log->dir, EARLIER_FOLDER "/" CHECKPOINTS_FOLDER);
+    return or_errno(openat(log->dir, EARLIER_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
 static int remove_segment(struct log *log, const struct reader *reader, size_t index,
-                          const char *limit, u64 size)
+                          const char *limit, u64 size, bool moves)
 {
     const char *segment = reader->segments[index]->d_name;
+    auto_close int earlier = moves ? open_earlier(log) : -EBADF;
     auto_buf struct buf members = {}, twin = {};
 
-    buf_printf(&members, ",\"removed\":{\"from\":%llu,\"to\":%llu,\"bytes\":%llu,\"limit\":\"%s\"}",
+    buf_printf(&members,
+               ",\"removed\":{\"from\":%llu,\"to\":%llu,\"bytes\":%llu,\"limit\":\"%s\"%s}",
                segment_first_seq(reader, index), segment_first_seq(reader, index + 1) - 1, size,
-               limit);
+               limit, moves ? ",\"moved_to\":\"" EARLIER_FOLDER "\"" : "");
 
-    const int r = buf_result(&members) ?: log_checkpoint(log, "retention", buf_text(&members));
+    int r = moves && earlier < 0 ? earlier : buf_result(&members);
+    r = r ?: log_checkpoint(log, "retention", buf_text(&members));
+    if (r == 0 && moves)
+        r = or_errno(renameat2(log->dir, segment, earlier, segment, RENAME_NOREPLACE)
+                         ?: fsync(earlier));
     if (r < 0)
         return r;
     (void)unlinkat(log->dir, segment, 0);
@@ -111,31 +127,72 @@ static int remove_segment(struct log *log, const struct reader *reader, size_t i
                : 0;
 }
 
+static u64 measure(int dir, const struct reader *reader, size_t end, u64 first_seq, u64 since_ns)
+{
+    struct stat status;
+    u64 total = 0;
+
+    for (size_t i = 0; i < end; i++)
+        if (segment_first_seq(reader, i) >= first_seq &&
+            fstatat(dir, reader->segments[i]->d_name, &status, 0) == 0 &&
+            status.st_mtime * NSEC_PER_SEC >= since_ns)
+            total += status.st_size;
+    return total;
+}
+
 int remove_expired_segments(struct log *log, const char *folder, const struct retention *limits,
                             struct error *error)
 {
     CLEANUP(reader_done) struct reader reader = {};
     int r = reader_open(&reader, folder, error);
+    u64 total = measure(log->dir, &reader, reader.segment_count, limits->spared_before, 0);
     struct stat status;
-    u64 total = 0;
 
-    for (size_t i = 0; i < reader.segment_count; i++)
-        total +=
-            fstatat(log->dir, reader.segments[i]->d_name, &status, 0) == 0 ? status.st_size : 0;
     for (size_t i = 0; i + 1 < reader.segment_count && r == 0; i++) {
         const char *segment = reader.segments[i]->d_name;
 
         if (fstatat(log->dir, segment, &status, 0) < 0 || !is_archived(log->dir, segment))
             break;
 
-        const bool too_much = limits->max_bytes && total > limits->max_bytes;
-        if (!too_much && !(limits->max_age_ns &&
-                           status.st_mtime * NSEC_PER_SEC + limits->max_age_ns < wall_ns()))
+        const bool spared = segment_first_seq(&reader, i) < limits->spared_before,
+                   too_much = limits->max_bytes && total > limits->max_bytes,
+                   too_old = limits->max_age_ns &&
+                             status.st_mtime * NSEC_PER_SEC + limits->max_age_ns < wall_ns();
+        if (!too_much && !too_old)
             break;
-        total -= status.st_size;
-        if ((r = remove_segment(log, &reader, i, too_much ? "maxSize" : "maxAge", status.st_size)) <
-            0)
+        total -= spared ? 0 : status.st_size;
+        r = remove_segment(log, &reader, i, too_old ? "maxAge" : "maxSize", status.st_size,
+                           spared && !too_old);
+        if (r < 0)
             return fail(error, r, "retention cannot remove %s: %m", segment);
     }
     return r;
+}
+
+int measure_closed_segments(const char *folder, u64 first_seq, u64 since_ns, u64 *ret)
+{
+    CLEANUP(reader_done) struct reader reader = {};
+    auto_close int dir = or_errno(open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const int r = dir < 0 ? dir : reader_open(&reader, folder, &(struct error){});
+
+    if (r == 0)
+        *ret = measure(dir, &reader, (reader.segment_count ?: 1) - 1, first_seq, since_ns);
+    return r;
+}
+
+/* A note that is lost or damaged is made anew, which only spares more. */
+u64 first_bounded_seq(const struct log *log)
+{
+    auto_close int fd = create_shared_file(log->dir, BOUNDED_FILE, O_RDWR, log->group);
+    auto_buf struct buf text = {};
+    const u64 noted = read_fd(fd, 32, &text) == 0 && ends_with(buf_text(&text), "\n")
+                          ? strtoull(text.data, NULL, 10)
+                          : 0;
+
+    if (noted && noted <= log->next.seq)
+        return noted;
+    if (ftruncate(fd, 0) == 0 && lseek(fd, 0, SEEK_SET) == 0 &&
+        dprintf(fd, "%llu\n", log->next.seq) > 0)
+        (void)fsync(fd);
+    return log->next.seq;
 }

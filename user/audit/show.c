@@ -107,6 +107,8 @@ static void put_other_line(struct buf *out, const json_t *record)
     put_member(out, " since ", record, "since");
     put_member(out, " removed records ", json_object_get(record, "removed"), "from");
     put_member(out, " to ", json_object_get(record, "removed"), "to");
+    put_member(out, ", kept in ", json_object_get(record, "removed"), "moved_to");
+    put_member(out, " for ", record, "share");
     put_member(out, " pid ", record, "pid");
     if (descriptors)
         buf_printf(out, ": %zu", json_array_size(descriptors));

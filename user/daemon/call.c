@@ -8,6 +8,7 @@
 #include "daemon/holds.h"
 #include "daemon/ledger.h"
 #include "daemon/processes.h"
+#include "daemon/quota.h"
 #include "daemon/records.h"
 #include "daemon/refusals.h"
 #include "policy/model.h"
@@ -110,6 +111,35 @@ static const struct event *without_secrets(const struct event *event, struct buf
     return masked;
 }
 
+static enum share share_of(const struct event *event)
+{
+    if (event->flags & EVENT_HELD)
+        return SHARE_REQUESTS;
+    if (event->verdict != VERDICT_ALLOW)
+        return SHARE_REFUSALS;
+    return event->op <= OP_DELETE ? SHARE_FILES : SHARE_ACTIONS;
+}
+
+/* Returns its seq, or 0 if it was only counted. */
+static u64 write_record(struct daemon *daemon, const struct call *call)
+{
+    const struct event *event = call->decision.event;
+
+    if (!quota_admits(daemon, call->agent, share_of(event), event->count))
+        return 0;
+
+    const u64 seq = daemon->log.next.seq;
+    struct buf *out = record_begin(daemon, "decision", event->time_ns);
+    put_decision(out, &call->decision);
+    put_pod_members(out, call->agent, event);
+    out->failed |= call->decision.target->failed;
+    ledger_repay(daemon, event->count);
+    quota_charge(daemon, call->agent, share_of(event),
+                 record_end(daemon, call->agent, event->count));
+    daemon->counts.decisions[event->op % OP_COUNT][event->verdict % VERDICT_COUNT] += event->count;
+    return daemon->log.next.seq == seq ? 0 : seq;
+}
+
 void record_call(struct daemon *daemon, const struct event *actual)
 {
     /* Kept between calls, to spare each record its allocations. */
@@ -139,16 +169,8 @@ void record_call(struct daemon *daemon, const struct event *actual)
     if (starts_own_sandbox(daemon, event))
         explain_sandbox(daemon, &call);
 
-    const u64 seq = daemon->log.next.seq;
-    struct buf *out = record_begin(daemon, "decision", event->time_ns);
-    put_decision(out, &call.decision);
-    put_pod_members(out, call.agent, event);
-    out->failed |= target.failed;
-    ledger_repay(daemon, event->count);
-    record_end(daemon, call.agent, event->count);
-    daemon->counts.decisions[event->op % OP_COUNT][event->verdict % VERDICT_COUNT] += event->count;
-
-    if ((event->flags & EVENT_HELD) && daemon->log.next.seq == seq)
+    const u64 seq = write_record(daemon, &call);
+    if ((event->flags & EVENT_HELD) && !seq)
         call.agent = NULL; /* with no record it has no id, so it is denied */
     if (event->flags & EVENT_HELD)
         holds_add(daemon, &call, seq);

@@ -11,6 +11,7 @@
 #include "daemon/health.h"
 #include "daemon/holds.h"
 #include "daemon/metrics.h"
+#include "daemon/quota.h"
 #include "daemon/records.h"
 #include "daemon/refusals.h"
 #include "daemon/roster.h"
@@ -137,7 +138,7 @@ static int do_run(struct client *client, json_t *request, struct error *error)
     struct loaded_policy *policy = NULL;
     struct attachment *agent = NULL;
     json_auto_t *origins = NULL;
-    int r = check_terms(client->daemon, &terms, error)
+    int r = check_terms(client->daemon, &terms, error) ?: quota_check_user(client->daemon, terms.owner, error)
                 ?: obtain_policy(client, request, &policy, error);
 
     if (r < 0 || !policy)

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/places.h"
+#include "base/text.h"
 #include "base/time.h"
 #include "policy/resources.h"
 
@@ -10,7 +11,7 @@
 #include <netdb.h>
 
 #define MAX_CONFIG_BYTES (1U << 20)
-#define LEAST_SEGMENT_BYTES 4096
+#define DEFAULT_MIN_AGE_NS (30 * DAY_NS)
 
 /* It names commands that root will run. Returns NULL, with an error reported, if it will not do. */
 static const char *read_roots_file(struct context *context, const char *path, mode_t forbidden,
@@ -58,7 +59,7 @@ u64 read_size(struct context *context, const struct node *node, const char *key,
     const char *text = read_text(context, node, key);
     const u64 size = text ? parse_size(text) : fallback;
 
-    if (text && size < least)
+    if (node && text && size < least)
         report(context, node->at,
                "\"%s\" is not a size of at least %llu bytes, such as 64K, 10M or 2G", text, least);
     return size;
@@ -105,16 +106,32 @@ static void read_log(struct config *config, const struct node *node)
         read_span(context, values[3], keys[3], 300 * NSEC_PER_SEC)};
 }
 
+static bool is_off(const struct node *node)
+{
+    /* Helm reads YAML 1.1, in which the two are the same. */
+    return node && find_word(node->text ?: "", (const char *[]){"off", "false", NULL}) >= 0;
+}
+
 static void read_retention(struct config *config, const struct node *node)
 {
-    static const char *const keys[] = {"maxSize", "maxAge", NULL};
+    static const char *const keys[] = {"maxSize", "maxAge", "minAge", NULL};
     struct context *context = &config->context;
+    struct retention *limits = &config->retention;
     const struct node *values[COUNT_OF(keys) - 1];
 
     read_fields(context, node, "retention", keys, values);
-    config->retention =
-        (struct retention){read_size(context, values[0], keys[0], config->log.segment_bytes, 0),
-                           read_span(context, values[1], keys[1], 0)};
+    config->has_default_size = !values[0];
+    if (!is_off(values[0]))
+        limits->max_bytes = read_size(context, values[0], keys[0], LEAST_SEGMENT_BYTES, 0);
+    if (!is_off(values[1]))
+        limits->max_age_ns = read_span(context, values[1], keys[1], 0);
+    if (!is_off(values[2]))
+        limits->min_age_ns = read_span(context, values[2], keys[2], DEFAULT_MIN_AGE_NS);
+    if (!limits->max_age_ns || limits->min_age_ns <= limits->max_age_ns)
+        return;
+    if (values[2])
+        report(context, values[2]->at, "\"minAge\" is longer than \"maxAge\"");
+    limits->min_age_ns = limits->max_age_ns;
 }
 
 static void read_metrics(struct config *config, const struct node *node)

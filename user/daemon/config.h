@@ -10,6 +10,7 @@
 
 #define MAX_NOTIFIERS 8
 #define MAX_EXPORTS 8
+#define LEAST_SEGMENT_BYTES 4096
 
 struct notifier {
     strings command; /* NULL-ended; empty for a webhook */
@@ -32,6 +33,7 @@ struct config {
     VEC(struct export) exports;
     struct log_settings log;
     struct retention retention;
+    bool has_default_size;            /* which depends on the disk; see bound.h */
     struct addrinfo *metrics_address; /* or NULL */
 };
 

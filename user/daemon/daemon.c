@@ -14,6 +14,7 @@
 #include "daemon/health.h"
 #include "daemon/holds.h"
 #include "daemon/processes.h"
+#include "daemon/quota.h"
 #include "daemon/records.h"
 #include "daemon/restore.h"
 #include "daemon/roster.h"
@@ -156,6 +157,7 @@ static int on_hangup(sd_event_source *source, const struct signalfd_siginfo *inf
     daemon->upkeep.archive_due_ns = 0;
     config_done(&daemon->config);
     daemon->config = next;
+    quota_note_reload();
     record_daemon(daemon, "reloaded", NULL);
     services_tick(daemon);
     return 0;

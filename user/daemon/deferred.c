@@ -3,6 +3,7 @@
 
 #include "daemon/call.h"
 #include "daemon/ledger.h"
+#include "daemon/records.h"
 
 #include <zlib.h>
 
@@ -31,11 +32,7 @@ static void record_repeats(struct daemon *daemon, struct fold *fold)
 /* What waits in memory is lost to a kill, and only counted. */
 static bool may_wait(const struct daemon *daemon, const struct event *event)
 {
-    const struct attachment *layer = daemon->attachments[event->agent % MAX_AGENTS];
-
-    while (layer && !(layer->policy->header.flags & TABLE_LOSSLESS))
-        layer = attachment_parent(daemon, layer);
-    return !layer;
+    return !agent_is_lossless(daemon, daemon->attachments[event->agent % MAX_AGENTS]);
 }
 
 /* The first of a kind is recorded at once, and those of the next second as one. */

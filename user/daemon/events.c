@@ -7,6 +7,7 @@
 #include "daemon/holds.h"
 #include "daemon/ledger.h"
 #include "daemon/processes.h"
+#include "daemon/quota.h"
 #include "daemon/records.h"
 #include "daemon/survey.h"
 
@@ -112,15 +113,17 @@ static void collect_probes(struct daemon *daemon, u32 index)
 
 void events_collect_counts(struct daemon *daemon)
 {
-    if (daemon->log.failure)
-        return; /* they are safer where they are */
-    for (u32 i = 0; i < MAX_AGENTS; i++) {
+    /* While the disk fails they are safer where they are. */
+    for (u32 i = 0; i < MAX_AGENTS && !daemon->log.failure; i++) {
         if (daemon->attachments[i]) {
             record_gap(daemon, daemon->attachments[i], "ring-full",
                        ledger_collect(daemon, daemon->kernel.agents[i].lost));
             collect_probes(daemon, i);
         }
     }
+    quota_review(daemon);
+    if (daemon->log.failure)
+        return;
 
     const u64 dropped = TAKE(daemon->log.dropped, 0);
     ledger_borrow(daemon, dropped);

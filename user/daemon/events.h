@@ -25,5 +25,5 @@ static inline bool events_are_stalled(const struct daemon *daemon)
 enum activity events_poll(struct daemon *daemon);
 /* Records all that has happened so far, so that a reply can rely on it. */
 void events_catch_up(struct daemon *daemon);
-/* Records what the kernel only counted: losses, and repeated probes. */
+/* Records what was only counted: losses, repeated probes, and what is over a share. */
 void events_collect_counts(struct daemon *daemon);

@@ -9,9 +9,12 @@
 #include "kernel/requests.h"
 
 #include <signal.h>
+#include <sys/xattr.h>
 
 #define FREEZER_PREFIX "/agbpf-hold-"
 #define MOVE_ATTEMPTS 8
+/* Tells a cgroup that we paused from one that its manager did, also to the next daemon. */
+#define PAUSED_MARK "trusted.agbpf.paused"
 
 /* A thread may have forked before it froze, so everyone who is there moves back. */
 static void release(const char *freezer)
@@ -69,8 +72,26 @@ void thaw_process(const char *freezer, int pidfd)
         (void)signal_pidfd(pidfd, SIGCONT);
 }
 
+void pause_cgroup(const char *path)
+{
+    auto_close int cgroup = cgroup_open(path);
+
+    if (fsetxattr(cgroup, PAUSED_MARK, "1", 1, 0) == 0)
+        (void)write_text_at(cgroup, "cgroup.freeze", "1");
+}
+
+void resume_cgroup(const char *path)
+{
+    auto_close int cgroup = cgroup_open(path);
+
+    if (fgetxattr(cgroup, PAUSED_MARK, NULL, 0) >= 0 &&
+        write_text_at(cgroup, "cgroup.freeze", "0") == 0)
+        (void)fremovexattr(cgroup, PAUSED_MARK);
+}
+
 static void release_if_freezer(const char *path, void *unused)
 {
+    resume_cgroup(path);
     if (after_prefix(strrchr(path, '/'), FREEZER_PREFIX))
         release(path);
 }

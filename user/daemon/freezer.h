@@ -11,6 +11,9 @@
  */
 char *freeze_process(pid_t pid, int pidfd);
 void thaw_process(const char *freezer, int pidfd);
+/* Stops a whole agent, until it has room in the log again; see quota.h. */
+void pause_cgroup(const char *path);
+void resume_cgroup(const char *path);
 /* For what an earlier daemon left frozen at or beneath CGROUP. */
 void thaw_all(void);
 /* Denies every waiting call and thaws its process, which needs no daemon. Returns how many. */

@@ -3,6 +3,7 @@
 
 #include "artifact/trust.h"
 #include "daemon/cluster.h"
+#include "daemon/quota.h"
 #include "daemon/records.h"
 #include "daemon/services.h"
 #include "kernel/canary.h"
@@ -29,7 +30,7 @@ int health_check(struct daemon *daemon, bool *ret_enforcing, struct error *error
                     daemon->kernel.upgrade_failure.text);
     if (trust_check(error) < 0)
         return -EBADMSG;
-    return services_check(daemon, error) ?: cluster_check(daemon, error);
+    return services_check(daemon, error) ?: cluster_check(daemon, error) ?: quota_check(daemon, error);
 }
 
 void health_keep_pins(struct daemon *daemon)

@@ -2,6 +2,8 @@
 #include "daemon/metrics.h"
 
 #include "base/time.h"
+#include "daemon/accounts.h"
+#include "daemon/bound.h"
 #include "daemon/health.h"
 #include "daemon/holds.h"
 #include "export/position.h"
@@ -53,6 +55,15 @@ static void put_agents(struct buf *out, const struct daemon *daemon)
     list_foreach(agent, &daemon->attached)
         buf_printf(out, "agbpf_agent_waiting_calls{agent=\"%s\"} %zu\n", agent->terms.name,
                    holds_count(daemon, agent));
+    put_family(out, "agent_over_share_events_total",
+               "Events that were over its share of the log, and only counted.");
+    list_foreach(agent, &daemon->attached)
+        buf_printf(out, "agbpf_agent_over_share_events_total{agent=\"%s\"} %llu\n",
+                   agent->terms.name, account_of(agent)->left_out);
+    put_family(out, "agent_paused", "Whether it waits for room in the log.");
+    list_foreach(agent, &daemon->attached)
+        buf_printf(out, "agbpf_agent_paused{agent=\"%s\"} %d\n", agent->terms.name,
+                   account_of(agent)->is_paused);
     put_single(out, "agents", "Agents that are attached.", count);
 }
 
@@ -65,6 +76,10 @@ static void put_log(struct buf *out, const struct daemon *daemon)
                daemon->log.signed_seq);
     put_single(out, "log_unwritten_bytes", "Records that wait in memory for the disk.",
                daemon->log.unwritten.size);
+    put_single(out, "log_limit_bytes", "The most that its segments may take; 0 for no limit.",
+               bound_limits(daemon).max_bytes);
+    put_single(out, "log_recent_bytes", "What is too recent to be removed for room.",
+               bound_recent_bytes(daemon));
     put_single(out, "ring_used_bytes", "Events that wait in the kernel.",
                *daemon->ring.producer - *daemon->ring.consumer);
     put_family(out, "export_pending_records", "Records that a collector has not confirmed.");

@@ -7,6 +7,7 @@
 #include "daemon/client.h"
 #include "daemon/containers.h"
 #include "daemon/ledger.h"
+#include "daemon/quota.h"
 #include "kernel/cgroup.h"
 
 #include <fcntl.h>
@@ -18,13 +19,22 @@ struct buf *record_begin(struct daemon *daemon, const char *type, u64 boot_time_
     return log_begin(&daemon->log, type, boot_time_ns + daemon->wall_offset_ns);
 }
 
-void record_end(struct daemon *daemon, const struct attachment *attachment, u64 events)
+size_t record_end(struct daemon *daemon, const struct attachment *attachment, u64 events)
 {
     const struct line line = log_end(&daemon->log, events);
 
     ledger_note(daemon);
     if (line.text)
         clients_broadcast(daemon, attachment ? attachment->terms.owner : 0, &line);
+    quota_charge_owner(attachment, line.size);
+    return line.size;
+}
+
+bool agent_is_lossless(const struct daemon *daemon, const struct attachment *agent)
+{
+    while (agent && !(agent->policy->header.flags & TABLE_LOSSLESS))
+        agent = attachment_parent(daemon, agent);
+    return agent;
 }
 
 /* After a failure only a durable flush tries again, so that a bad disk is not hammered. */
@@ -35,8 +45,8 @@ void records_flush(struct daemon *daemon, bool durable)
     ledger_commit(daemon);
 }
 
-void record_json(struct daemon *daemon, const char *type, const struct attachment *attachment,
-                 json_t *members)
+size_t record_json(struct daemon *daemon, const char *type, const struct attachment *attachment,
+                   json_t *members)
 {
     json_auto_t *owned = members;
     struct buf *out = record_begin(daemon, type, boot_ns());
@@ -45,7 +55,7 @@ void record_json(struct daemon *daemon, const char *type, const struct attachmen
         put_text_member(out, "agent", attachment->terms.name);
     put_pod_members(out, attachment, NULL);
     put_json_members(out, owned);
-    record_end(daemon, attachment, json_count(owned, "count") ?: 1);
+    return record_end(daemon, attachment, json_count(owned, "count") ?: 1);
 }
 
 void record_daemon(struct daemon *daemon, const char *event, const char *reason)
@@ -72,28 +82,30 @@ void record_gap(struct daemon *daemon, const struct attachment *attachment, cons
                     json_pack("{ss sI}", "reason", reason, "count", (json_int_t)count));
 }
 
-void record_agent(struct daemon *daemon, const struct attachment *attachment, const char *event,
-                  const struct peer *by)
+size_t record_agent(struct daemon *daemon, const struct attachment *attachment, const char *event,
+                    const struct peer *by)
 {
     const struct terms *terms = &attachment->terms;
 
-    record_json(daemon, "agent", attachment,
-                json_pack("{ss ss so sI sb sb so*}", "policy", attachment->policy->digest, "event",
-                          event, "cgroup", json_lossless(terms->cgroup), "owner",
-                          (json_int_t)terms->owner, "containers", terms->containers, "no_ask",
-                          attachment->policy->no_ask, "by", by ? peer_to_json(by) : NULL));
+    return record_json(daemon, "agent", attachment,
+                       json_pack("{ss ss so sI sb sb so*}", "policy", attachment->policy->digest,
+                                 "event", event, "cgroup", json_lossless(terms->cgroup), "owner",
+                                 (json_int_t)terms->owner, "containers", terms->containers,
+                                 "no_ask", attachment->policy->no_ask, "by",
+                                 by ? peer_to_json(by) : NULL));
 }
 
-void record_attachment(struct daemon *daemon, const struct attachment *attachment,
-                       const char *event, const struct peer *by)
+size_t record_attachment(struct daemon *daemon, const struct attachment *attachment,
+                         const char *event, const struct peer *by)
 {
     const struct loaded_policy *policy = attachment->policy;
+    size_t size = 0;
 
     if (policy->text)
-        record_json(daemon, "policy", attachment,
-                    json_pack("{ss ss ss}", "policy", policy->digest, "name",
-                              json_text(policy->facts, "name"), "text", policy->text));
-    record_agent(daemon, attachment, event, by);
+        size = record_json(daemon, "policy", attachment,
+                           json_pack("{ss ss ss}", "policy", policy->digest, "name",
+                                     json_text(policy->facts, "name"), "text", policy->text));
+    return size + record_agent(daemon, attachment, event, by);
 }
 
 /* The permissions of a link in /proc/PID/fd are its descriptor's access mode. */

@@ -6,13 +6,13 @@
 #include "daemon/peer.h"
 
 struct buf *record_begin(struct daemon *daemon, const char *type, u64 boot_time_ns);
-/* ATTACHMENT is whom it is about, or NULL. */
-void record_end(struct daemon *daemon, const struct attachment *attachment, u64 events);
+/* ATTACHMENT is whom it is about, or NULL. Here and below, the result is the bytes recorded. */
+size_t record_end(struct daemon *daemon, const struct attachment *attachment, u64 events);
 /* Writes them, and frees their events. A failure is left in the log's `failure`. */
 void records_flush(struct daemon *daemon, bool durable);
 /* A record with these members, which it releases. */
-void record_json(struct daemon *daemon, const char *type, const struct attachment *attachment,
-                 json_t *members);
+size_t record_json(struct daemon *daemon, const char *type, const struct attachment *attachment,
+                   json_t *members);
 
 void record_daemon(struct daemon *daemon, const char *event, const char *reason);
 /* Also on stderr. */
@@ -21,10 +21,12 @@ void record_error(struct daemon *daemon, const struct error *error);
 void record_gap(struct daemon *daemon, const struct attachment *attachment, const char *reason,
                 u64 count);
 /* BY is who asked, or NULL. */
-void record_agent(struct daemon *daemon, const struct attachment *attachment, const char *event,
-                  const struct peer *by);
+size_t record_agent(struct daemon *daemon, const struct attachment *attachment, const char *event,
+                    const struct peer *by);
 /* That, after the whole of its policy. */
-void record_attachment(struct daemon *daemon, const struct attachment *attachment,
-                       const char *event, const struct peer *by);
+size_t record_attachment(struct daemon *daemon, const struct attachment *attachment,
+                         const char *event, const struct peer *by);
+/* Does one of its layers have `logging.lossless`? */
+bool agent_is_lossless(const struct daemon *daemon, const struct attachment *agent);
 /* What the agent's processes had open before any rule applied. */
 void record_open_descriptors(struct daemon *daemon, const struct attachment *attachment);

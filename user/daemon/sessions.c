@@ -6,6 +6,7 @@
 #include "base/time.h"
 #include "daemon/errands.h"
 #include "daemon/holds.h"
+#include "daemon/quota.h"
 #include "daemon/records.h"
 #include "daemon/runs.h"
 #include "daemon/server_process.h"
@@ -70,7 +71,7 @@ static int check_caller(const struct client *caller, const struct attachment *ag
         if (!is_local(caller->stdio[i]))
             return fail(error, -EINVAL,
                         "stdin, stdout and stderr must be pipes, files, terminals or unix sockets");
-    return 0;
+    return quota_check_server(caller->daemon, agent, error);
 }
 
 /* Beside the agent, and so under the same baselines. */
@@ -91,7 +92,8 @@ static int attach_server(struct session *session, struct loaded_policy *policy, 
         return r;
     session->server->is_server = true;
     daemon->kernel.agents[session->server->index].mark_holder = session->agent->index;
-    record_attachment(daemon, session->server, "attached", &session->caller->peer);
+    quota_charge(daemon, session->agent, SHARE_REQUESTS,
+                 record_attachment(daemon, session->server, "attached", &session->caller->peer));
     return 0;
 }
 

@@ -5,6 +5,8 @@
 #include "base/places.h"
 #include "base/time.h"
 #include "daemon/holds.h"
+#include "daemon/ledger.h"
+#include "daemon/quota.h"
 #include "daemon/records.h"
 #include "daemon/refusals.h"
 #include "kernel/cgroup.h"
@@ -74,7 +76,6 @@ static json_t *judge_in_layers(struct daemon *daemon, const struct session *sess
 {
     struct tool_keeper keeper = {.has_approvers = true};
     const size_t given = json_array_size(json_object_get(request, "layers"));
-    bool lossless = false;
 
     for (size_t i = 0; i < layers->count; i++) {
         struct attachment *layer = layers->items[i];
@@ -82,9 +83,9 @@ static json_t *judge_in_layers(struct daemon *daemon, const struct session *sess
         keeper.pasts[i] = (struct tool_past){daemon->kernel.agents[layer->index].marks, keep_budget,
                                              &daemon->kernel, layer->serial, false};
         keeper.never_asks[i] = layer->policy->no_ask;
-        lossless |= layer->policy->header.flags & TABLE_LOSSLESS;
     }
-    if ((given && given != layers->count) || (lossless && daemon->log.failure))
+    if ((given && given != layers->count) ||
+        (daemon->log.failure && agent_is_lossless(daemon, session->agent)))
         return tool_fault("The call could not be judged or recorded.");
 
     /* Nothing is spent on a call that is to wait. */
@@ -100,6 +101,27 @@ static json_t *judge_in_layers(struct daemon *daemon, const struct session *sess
     return judgement;
 }
 
+/* Returns its seq, or 0 if it was only counted. */
+static u64 record_in_share(struct daemon *daemon, const char *type, const struct attachment *agent,
+                           enum share share, json_t *members)
+{
+    if (!quota_admits(daemon, agent, share, 1)) {
+        ledger_borrow(daemon, 1);
+        return 0;
+    }
+
+    const u64 seq = daemon->log.next.seq;
+    quota_charge(daemon, agent, share, record_json(daemon, type, agent, json_incref(members)));
+    return seq;
+}
+
+static enum share share_of(const json_t *judgement)
+{
+    if (find_word(json_text(judgement, "outcome"), (const char *[]){"hold", "elicit", NULL}) >= 0)
+        return SHARE_REQUESTS;
+    return streq(json_text(judgement, "verdict"), "allow") ? SHARE_ACTIONS : SHARE_REFUSALS;
+}
+
 static json_t *judge(struct daemon *daemon, struct session *session, const json_t *request)
 {
     const struct layers layers = layers_of(daemon, session->agent);
@@ -109,11 +131,16 @@ static json_t *judge(struct daemon *daemon, struct session *session, const json_
     json_auto_t *members = json_pack("{ss ss*}", "policy", layer->policy->digest, "layer",
                                      layer != session->agent ? layer->terms.name : NULL);
     const int verdict = find_word(json_text(judgement, "verdict"), verdict_names);
-    const u64 id = daemon->log.next.seq;
 
     (void)json_object_update_new(members, tool_decision(request, judgement));
-    record_json(daemon, "decision", session->agent, json_incref(members));
-    daemon->counts.decisions[OP_TOOL][verdict < 0 ? VERDICT_DENY : verdict]++;
+
+    const u64 id =
+        record_in_share(daemon, "decision", session->agent, share_of(judgement), members);
+    if (!id && share_of(judgement) == SHARE_REQUESTS) {
+        json_decref(judgement);
+        return tool_fault("The agent has used up its share of the log, so nobody can be asked.");
+    }
+    daemon->counts.decisions[OP_TOOL][verdict < 0 ? VERDICT_DENY : verdict] += id != 0;
     (void)json_object_update_new(members,
                                  json_pack("{ss ss*}", "agent", session->agent->terms.name,
                                            "message", json_optional(judgement, "message")));
@@ -198,8 +225,11 @@ json_t *serve_gate(struct session *session, const json_t *request)
         return settle(daemon, session, request);
     if (streq(action, "offer"))
         return check_offers(session, json_object_get(request, "tools"));
-    if (streq(action, "note"))
-        record_json(daemon, "agent", session->agent, tool_note(request));
+    if (streq(action, "note")) {
+        json_auto_t *note = tool_note(request);
+
+        (void)record_in_share(daemon, "agent", session->agent, SHARE_REFUSALS, note);
+    }
     session->ended_well = streq(action, "end") && !json_count(request, "status");
     return json_object();
 }

@@ -3,6 +3,7 @@
 
 #include "base/places.h"
 #include "base/time.h"
+#include "daemon/bound.h"
 #include "daemon/client.h"
 #include "daemon/errands.h"
 #include "daemon/ledger.h"
@@ -35,6 +36,7 @@ void upkeep_begin(struct daemon *daemon)
     const u64 debt = ledger_recover(daemon);
     struct error error;
 
+    bound_begin(daemon);
     daemon->log.observe = pass_on;
     daemon->log.observer = daemon;
     /* While the kernel has kept its state, a torn record's event is still in the ring. */
@@ -65,7 +67,10 @@ int upkeep_checkpoint(struct daemon *daemon, const char *reason)
 
 static void rotate(struct daemon *daemon)
 {
+    const u64 first_seq = log_segment_seq(&daemon->log), bytes = daemon->log.segment_bytes;
+
     if (!daemon->log.failure && !daemon->log.key_failure && log_rotate(&daemon->log) == 0) {
+        bound_note_rotation(first_seq, bytes);
         daemon->upkeep.signed_ns = boot_ns();
         daemon->upkeep.archive_due_ns = 0;
     }
@@ -74,7 +79,7 @@ static void rotate(struct daemon *daemon)
 void upkeep_flush(struct daemon *daemon)
 {
     records_flush(daemon, false);
-    if (daemon->log.segment_bytes >= daemon->config.log.segment_bytes)
+    if (daemon->log.segment_bytes >= bound_segment_bytes(daemon))
         rotate(daemon);
 }
 
@@ -105,15 +110,16 @@ static bool segment_is_old(const struct daemon *daemon)
 
 static void apply_retention(struct daemon *daemon)
 {
-    const struct retention *limits = &daemon->config.retention;
+    const struct retention limits = bound_limits(daemon);
     struct error error;
 
-    if (!limits->max_bytes && !limits->max_age_ns)
+    if (!limits.max_bytes && !limits.max_age_ns)
         return;
     if (segment_is_old(daemon))
         rotate(daemon);
 
-    const bool failed = remove_expired_segments(&daemon->log, place(PLACE_LOG), limits, &error) < 0;
+    const bool failed =
+        remove_expired_segments(&daemon->log, place(PLACE_LOG), &limits, &error) < 0;
     if (!TAKE(daemon->upkeep.retention_failed, failed) && failed)
         record_error(daemon, &error);
 }
@@ -126,6 +132,7 @@ static void look_after_segments(struct daemon *daemon, u64 now)
         return;
     if (now >= upkeep->retention_due_ns) {
         upkeep->retention_due_ns = now + RETENTION_EVERY_NS;
+        bound_measure(daemon, upkeep->archive_due_ns != 0);
         apply_retention(daemon);
     }
     if (now >= upkeep->archive_due_ns) {
