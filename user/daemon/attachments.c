@@ -180,7 +180,6 @@ static void free_attachment(struct attachment **attachment)
     json_decref((*attachment)->terms.pod);
     json_decref((*attachment)->terms.setting);
     survey_free(&(*attachment)->survey);
-    buf_done(&(*attachment)->tool_budgets);
     policy_release((*attachment)->policy);
     free(TAKE_PTR(*attachment));
 }

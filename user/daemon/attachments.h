@@ -32,7 +32,6 @@ struct attachment {
     bool limits_failed;
     bool told_of_sandbox;
     bool is_server; /* see sessions.h */
-    struct buf tool_budgets;
     struct compilation *step; /* towards its baseline's layer */
     bool step_compiles;
     /* For `run`: */

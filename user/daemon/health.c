@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "daemon/health.h"
 
+#include "artifact/trust.h"
 #include "daemon/cluster.h"
+#include "daemon/quota.h"
 #include "daemon/records.h"
 #include "daemon/services.h"
 #include "kernel/canary.h"
@@ -26,7 +28,9 @@ int health_check(struct daemon *daemon, bool *ret_enforcing, struct error *error
     if (daemon->kernel.upgrade_failure.text[0])
         return fail(error, -EIO, "the earlier build's programs are still in force: %s",
                     daemon->kernel.upgrade_failure.text);
-    return services_check(daemon, error) ?: cluster_check(daemon, error);
+    if (trust_check(error) < 0)
+        return -EBADMSG;
+    return services_check(daemon, error) ?: cluster_check(daemon, error) ?: quota_check(daemon, error);
 }
 
 void health_keep_pins(struct daemon *daemon)
