@@ -11,6 +11,7 @@
 
 #define MAX_CONFIG_BYTES (1U << 20)
 #define LEAST_SEGMENT_BYTES 4096
+#define LEAST_TOKEN_BYTES 16
 
 /* It names commands that root will run. Returns NULL, with an error reported, if it will not do. */
 static const char *read_roots_file(struct context *context, const char *path, mode_t forbidden,
@@ -119,22 +120,27 @@ static void read_retention(struct config *config, const struct node *node)
 
 static void read_metrics(struct config *config, const struct node *node)
 {
-    static const char *const keys[] = {"listen", NULL};
+    static const char *const keys[] = {"listen", "tokenFile", NULL};
     static const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_PASSIVE,
                                           .ai_socktype = SOCK_STREAM};
     struct context *context = &config->context;
-    const struct node *listen;
+    const struct node *values[COUNT_OF(keys) - 1];
     const char *host, *port;
 
-    read_fields(context, node, "metrics", keys, &listen);
+    read_fields(context, node, "metrics", keys, values);
+    config->metrics_token = read_secret_line(context, values[1], keys[1]);
+    if (config->metrics_token && strlen(config->metrics_token) < LEAST_TOKEN_BYTES)
+        report(context, values[1]->at,
+               "the token, which is the file's first line, needs %d bytes at least",
+               LEAST_TOKEN_BYTES);
 
-    const char *text = read_text(context, listen, keys[0]);
+    const char *text = read_text(context, values[0], keys[0]);
     if (text && (!split_address(&context->arena, text, NULL, &host, &port) ||
                  getaddrinfo(streq(host, "localhost") ? "127.0.0.1"
                              : *host                  ? host
                                                       : "0.0.0.0",
                              port, &hints, &config->metrics_address) != 0))
-        report(context, listen->at,
+        report(context, values[0]->at,
                "\"%s\" is not an IP address and a port, such as 127.0.0.1:9464", text);
 }
 

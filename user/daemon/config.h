@@ -33,6 +33,7 @@ struct config {
     struct log_settings log;
     struct retention retention;
     struct addrinfo *metrics_address; /* or NULL */
+    const char *metrics_token;        /* or NULL */
 };
 
 /* No file is an empty configuration. */

@@ -51,9 +51,16 @@ static int start_monitor(struct daemon *daemon, struct service *service)
     if (!monitor)
         return -ENOMEM;
     monitor->monitors = true;
+
+    /* Every pod can reach a pod's port, and the metrics name pods and count their refusals. */
+    const char *token = daemon->config.metrics_token;
+    json_auto_t *terms = json_pack("{sb so*}", "open", !token && !daemon->cluster, "token",
+                                   token ? json_lossless(token) : NULL);
+    auto_buf struct buf text = {};
+    put_json_line(&text, terms);
     errand_start(daemon,
-                 &(struct errand_plan){"serving metrics", "", run_helper, MONITOR_HELPER_VERB,
-                                       .handle = &service->errand,
+                 &(struct errand_plan){"serving metrics", buf_text(&text), run_helper,
+                                       MONITOR_HELPER_VERB, .handle = &service->errand,
                                        .passed = (int[]){listener, theirs}, .passed_count = 2});
     return 0;
 }

@@ -12,6 +12,7 @@
 #include <event2/http.h>
 #include <poll.h>
 #include <signal.h>
+#include <sodium.h>
 #include <sys/resource.h>
 
 #define LISTENER_FD 3
@@ -21,6 +22,7 @@
 #define MAX_CONNECTIONS 1024
 #define MAX_HEADER_BYTES 8192
 #define CLIENT_TIMEOUT_S 10
+#define HTTP_UNAUTHORIZED 401
 
 /* NULL if it does not answer in time. That answer then serves the next request. */
 static json_t *ask_daemon(void)
@@ -54,12 +56,31 @@ static void respond(struct evhttp_request *request, int status, const char *text
     evhttp_send_reply(request, status, NULL, NULL);
 }
 
-static void serve(struct evhttp_request *request, void *unused)
+static bool is_let_in(struct evhttp_request *request, const json_t *terms)
 {
+    const char *token = json_optional(terms, "token");
+    const char *header =
+        evhttp_find_header(evhttp_request_get_input_headers(request), "Authorization");
+    const char *given = after_prefix(header ?: "", "Bearer ");
+
+    return json_flag(terms, "open") || (token && given && strlen(given) == strlen(token) &&
+                                        sodium_memcmp(given, token, strlen(token)) == 0);
+}
+
+static void serve(struct evhttp_request *request, void *terms)
+{
+    const bool is_trusted = is_let_in(request, terms);
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)) ?: "";
 
     if (find_word(path, (const char *[]){"/metrics", "/healthz", "/readyz", "/livez", NULL}) < 0) {
         respond(request, HTTP_NOTFOUND, "agbpf serves /metrics, /healthz, /readyz and /livez");
+        return;
+    }
+    if (!is_trusted && streq(path, "/metrics")) {
+        (void)evhttp_add_header(evhttp_request_get_output_headers(request), "WWW-Authenticate",
+                                "Bearer");
+        respond(request, HTTP_UNAUTHORIZED,
+                "this needs the token that metrics.tokenFile names in agbpf.yaml");
         return;
     }
 
@@ -73,7 +94,7 @@ static void serve(struct evhttp_request *request, void *unused)
              (streq(path, "/readyz") && json_flag(state, "enforcing")))
         respond(request, HTTP_OK, "ok");
     else
-        respond(request, HTTP_SERVUNAVAIL, problem);
+        respond(request, HTTP_SERVUNAVAIL, is_trusted ? problem : "see agbpf status");
 }
 
 static void discard_warning(int severity, const char *message)
@@ -91,6 +112,7 @@ int run_monitor_helper(void)
     /* Our stderr is memory, which a stranger could otherwise fill. */
     event_set_log_callback(discard_warning);
 
+    json_auto_t *terms = json_loadfd(STDIN_FILENO, 0, NULL);
     struct event_base *loop = event_base_new();
     struct evhttp *server = loop ? evhttp_new(loop) : NULL;
     if (!server || evhttp_accept_socket(server, LISTENER_FD) < 0)
@@ -99,7 +121,7 @@ int run_monitor_helper(void)
     evhttp_set_max_headers_size(server, MAX_HEADER_BYTES);
     evhttp_set_max_body_size(server, 0);
     evhttp_set_timeout(server, CLIENT_TIMEOUT_S);
-    evhttp_set_gencb(server, serve, NULL);
+    evhttp_set_gencb(server, serve, terms);
     (void)event_base_dispatch(loop);
     return EXIT_UNABLE;
 }
