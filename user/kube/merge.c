@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "kube/merge.h"
+
+#include "base/text.h"
+#include "policy/destination.h"
+#include "policy/model.h"
+
+#include <strings.h>
+
+static void set(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) < 0)
+        out_of_memory();
+}
+
+static void append(json_t *array, json_t *value)
+{
+    if (json_array_append_new(array, value) < 0)
+        out_of_memory();
+}
+
+void unite(json_t *into, json_t *from, bool by_place)
+{
+    const char *key;
+    json_t *part;
+    size_t i;
+
+    json_object_foreach(from, key, part) {
+        if (json_object_get(into, key))
+            unite(json_object_get(into, key), part, streq(key, "rules"));
+        else
+            set(into, key, json_deep_copy(part));
+    }
+
+    json_auto_t *present = json_object();
+    char digest[SHA256_HEX + 1];
+    json_array_foreach(by_place ? NULL : into, i, part)
+        if (json_digest(part, digest) < 0 || json_object_set(present, digest, part) < 0)
+            out_of_memory();
+    json_array_foreach(from, i, part) {
+        if (by_place)
+            unite(json_array_get(into, i), part, false);
+        else if (json_digest(part, digest) < 0 ||
+                 (!json_object_get(present, digest) && json_array_append(into, part) < 0))
+            out_of_memory();
+    }
+}
+
+static json_t *rules_of(const json_t *spec)
+{
+    return json_object_get(spec, "rules");
+}
+
+static enum verdict action_of(const json_t *rule)
+{
+    return find_word(json_text(rule, "action"), verdict_names);
+}
+
+static enum verdict default_of(const json_t *spec, enum op op)
+{
+    const int verdict =
+        find_word(json_text(json_object_get(spec, "defaults"), op_names[op]), verdict_names);
+
+    return verdict < 0 ? VERDICT_DENY : verdict;
+}
+
+static bool has_rule(const json_t *spec, const json_t *rule)
+{
+    json_t *each;
+    size_t i;
+
+    json_array_foreach(rules_of(spec), i, each)
+        if (json_equal(each, rule))
+            return true;
+    return false;
+}
+
+/* No default reaches an outsider on this host, or runs a file that has no name. */
+static bool needs_a_rule(enum op op, const char *pattern)
+{
+    struct destination to;
+
+    if (op == OP_CONNECT)
+        return parse_destination(pattern, &to) || !(is_named(&to) || to.form == HOST_ANY);
+    return op == OP_EXEC && strncasecmp(pattern, "sha256:", strlen("sha256:")) == 0;
+}
+
+/* Are SPEC's defaults no stricter than ACTION, for all that such a pattern covers? */
+static bool defaults_permit(const json_t *spec, enum verdict action, enum op op,
+                            const char *pattern)
+{
+    if (action == VERDICT_ASK && op == OP_CONNECT)
+        return default_of(spec, op) == VERDICT_ASK;
+    for (enum op other = OP_READ; op <= OP_DELETE && other <= OP_DELETE; other++)
+        if ((action == VERDICT_ALLOW ? op == OP_WRITE : other > op) &&
+            default_of(spec, other) > action)
+            return false;
+    return default_of(spec, op) <= action && !needs_a_rule(op, pattern);
+}
+
+/* Does OTHER apply wherever RULE does, as far as their patterns are the same? */
+static bool applies_as_widely(const json_t *other, const json_t *rule)
+{
+    static const char *const limits[] = {"except", "when", "unless", "after", "where"};
+
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (json_object_get(other, limits[i]) &&
+            !json_equal(json_object_get(other, limits[i]), json_object_get(rule, limits[i])))
+            return false;
+    /* Which operations a rule has decides what its exceptions are for. */
+    for (int op = 0; json_object_get(other, "except") && op < OP_COUNT; op++)
+        if (!json_object_get(other, op_names[op]) != !json_object_get(rule, op_names[op]))
+            return false;
+    return action_of(other) == action_of(rule);
+}
+
+/* SPEC's own refusals need no looking at, since they all stay. */
+static bool permits(const json_t *spec, const json_t *rule, enum op op, const char *pattern)
+{
+    json_t *other;
+    size_t i;
+
+    if (defaults_permit(spec, action_of(rule), op, pattern))
+        return true;
+    json_array_foreach(rules_of(spec), i, other)
+        if (applies_as_widely(other, rule) &&
+            json_lists(json_object_get(other, op_names[op]), pattern))
+            return true;
+    return false;
+}
+
+struct cut {
+    json_t *rule;      /* with only the patterns that the other policy permits */
+    size_t kept, gone; /* patterns */
+    bool matters;      /* some are gone that its own defaults would not have allowed anyway */
+};
+
+static struct cut cut_rule(json_t *rule, const json_t *own, const json_t *other)
+{
+    struct cut cut = {json_copy(rule), 0, 0, false};
+    json_t *each;
+    size_t i;
+
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        json_auto_t *kept = json_array();
+
+        json_array_foreach(json_object_get(rule, op_names[op]), i, each) {
+            if (permits(other, rule, op, json_string_value(each))) {
+                append(kept, json_incref(each));
+                continue;
+            }
+            cut.gone++;
+            cut.matters |= !defaults_permit(own, VERDICT_ALLOW, op, json_string_value(each));
+        }
+        cut.kept += json_array_size(kept);
+        if (json_array_size(kept))
+            set(cut.rule, op_names[op], json_incref(kept));
+        else
+            (void)json_object_del(cut.rule, op_names[op]);
+    }
+    return cut;
+}
+
+/* RULES has them by name. Another rule of the same name gets a number. */
+static void add_rule(json_t *rules, json_t *rule)
+{
+    json_auto_t *named = json_copy(rule);
+    const json_t *present;
+
+    for (int number = 2; (present = json_object_get(rules, json_text(named, "name"))); number++) {
+        if (json_equal(present, named))
+            return;
+        set(named, "name", json_sprintf("%.120s.%d", json_text(rule, "name"), number));
+    }
+    set(rules, json_text(named, "name"), json_incref(named));
+}
+
+/* Any rule beats a default, so one that allows or asks must not lift the other policy's. */
+static bool carry_rule(json_t *rules, json_t *rule, const json_t *own, const json_t *other,
+                       json_t *narrowed)
+{
+    if (action_of(rule) == VERDICT_DENY || has_rule(other, rule)) {
+        add_rule(rules, rule);
+        return true;
+    }
+
+    const struct cut cut = cut_rule(rule, own, other);
+    json_auto_t *rest = cut.rule, *refusal = json_copy(rule);
+    const bool asks = action_of(rule) == VERDICT_ASK;
+
+    if (cut.gone && json_object_get(rule, "mark"))
+        return false;
+    if (cut.matters || (cut.gone && asks))
+        append(narrowed, json_incref(json_object_get(rule, "name")));
+    set(refusal, "action", json_string(verdict_names[VERDICT_DENY]));
+    if (cut.gone && asks)
+        add_rule(rules, refusal);
+    else if (!cut.gone || (cut.kept && !json_object_get(rule, "except")))
+        add_rule(rules, rest);
+    return true;
+}
+
+static bool heeds_mark(const json_t *spec, const char *mark)
+{
+    json_t *rule;
+    size_t i;
+
+    json_array_foreach(rules_of(spec), i, rule)
+        if (json_lists(json_object_get(json_object_get(rule, "when"), "marked"), mark) ||
+            json_lists(json_object_get(json_object_get(rule, "unless"), "marked"), mark))
+            return true;
+    return false;
+}
+
+static bool carry_rules(json_t *rules, const json_t *own, const json_t *other, json_t *narrowed)
+{
+    json_t *rule;
+    size_t i;
+
+    json_array_foreach(rules_of(own), i, rule) {
+        const char *mark = json_optional(rule, "mark");
+
+        /* A layer has one set of marks, and one policy's must not switch another's rules. */
+        if ((mark && heeds_mark(other, mark) && !has_rule(other, rule)) ||
+            !carry_rule(rules, rule, own, other, narrowed))
+            return false;
+    }
+    return true;
+}
+
+static json_t *stricter_defaults(const json_t *first, const json_t *second, json_t *narrowed)
+{
+    json_t *defaults = json_object();
+
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        const enum verdict one = default_of(first, op), two = default_of(second, op);
+        enum verdict verdict = one > two ? one : two;
+
+        /* Outsiders on this host are refused under a default of allow, but not under one of ask. */
+        if (op == OP_CONNECT && one != two && verdict == VERDICT_ASK) {
+            verdict = VERDICT_DENY;
+            append(narrowed, json_string("default"));
+        }
+        if (op < RULE_OPS || verdict != VERDICT_DENY)
+            set(defaults, op_names[op], json_string(verdict_names[verdict]));
+    }
+    return defaults;
+}
+
+json_t *merge_policies(json_t *first, json_t *second, json_t *narrowed)
+{
+    const json_t *one = json_object_get(first, "spec"), *two = json_object_get(second, "spec");
+    json_auto_t *rules = json_object(), *settings = json_deep_copy(second);
+    const char *name;
+    json_t *rule;
+
+    if (!streq(json_text(one, "mode"), json_text(two, "mode")) ||
+        !carry_rules(rules, one, two, narrowed) || !carry_rules(rules, two, one, narrowed))
+        return NULL;
+
+    json_t *merged = json_deep_copy(first), *spec = json_object_get(merged, "spec");
+    (void)json_object_del(json_object_get(settings, "spec"), "rules");
+    unite(merged, settings, false);
+    set(spec, "defaults", stricter_defaults(one, two, narrowed));
+    set(spec, "rules", json_array());
+    json_object_foreach(rules, name, rule)
+        append(rules_of(spec), json_incref(rule));
+    return merged;
+}
