@@ -7,6 +7,10 @@
  * A pod is known by the name of its cgroup. The daemon is woken when that is made, and usually has
  * its answer before any container starts. But the exec looks at the name for itself, since a
  * tracepoint can be skipped, and misses the pods that are older than these programs.
+ *
+ * With no daemon, a pod starts only if the last known policies cannot select it. That takes its
+ * namespace, which is read from the name that the kubelet gives its folder of logs. Nothing that a
+ * pod's author writes has a part in this: not its labels, its name, its image or its mounts.
  */
 #include "hold.h"
 #include "member.h"
@@ -21,6 +25,9 @@
 MAP(gate, ARRAY, 1, u32, struct gate, BPF_F_MMAPABLE);
 MAP(pods, HASH, MAX_GATE_ENTRIES, u64, u32, BPF_F_NO_PREALLOC);
 MAP(arrivals, HASH, MAX_GATE_ENTRIES, u64, struct arrival, BPF_F_NO_PREALLOC);
+MAP(lookout, ARRAY, 1, u32, struct lookout, BPF_F_MMAPABLE);
+MAP(roll, HASH, MAX_GATE_ENTRIES, struct gate_name, u32, BPF_F_NO_PREALLOC);
+MAP(origins, HASH, MAX_GATE_ENTRIES, struct gate_name, struct gate_name, BPF_F_NO_PREALLOC);
 
 /* Only wakes the daemon, which then reads the cgroups and `arrivals`. */
 RING(doorbell, 65536);
@@ -55,8 +62,8 @@ static __always_inline bool has_uid(const char *name, long end, long size)
     return end >= size + 3 && string_starts(name + end - size - 3, "pod");
 }
 
-/* podUID, or with the systemd driver PARENT-podUID.slice. */
-VERIFIED_ONCE int is_pod_name(u64 address)
+/* Where the UID is in podUID, or with the systemd driver PARENT-podUID.slice; or 0. */
+VERIFIED_ONCE u64 find_uid(u64 address)
 {
     const char *name = (const char *)address;
     char text[POD_CGROUP_BYTES];
@@ -64,12 +71,14 @@ VERIFIED_ONCE int is_pod_name(u64 address)
 
     if (end > SLICE_BYTES && string_is(name + end - SLICE_BYTES, ".slice"))
         end -= SLICE_BYTES;
-    return has_uid(name, end, POD_UID_BYTES) || has_uid(name, end, STATIC_UID_BYTES);
+    if (has_uid(name, end, POD_UID_BYTES))
+        return address + end - POD_UID_BYTES;
+    return has_uid(name, end, STATIC_UID_BYTES) ? address + end - STATIC_UID_BYTES : 0;
 }
 
 static __always_inline bool names_pod(u32 level)
 {
-    return is_pod_name((u64)name_at(level));
+    return find_uid((u64)name_at(level));
 }
 
 /* kubepods, or with the systemd driver [ROOT-]kubepods.slice. */
@@ -148,12 +157,49 @@ VERIFIED_ONCE int announce_arrival(u64 container, u32 level, u32 state)
     return error == 0 || error == -EEXIST;
 }
 
-/* With no daemon. A pod that is bound is guarded as it is. */
-static __always_inline int pass_unseen(struct gate *own, struct arrival *arrival, u64 container,
-                                       u32 level, u32 pod)
+/* Returns whether it is a static pod's. The API server chooses every other pod's UID. */
+static __always_inline bool read_uid(struct gate_name *uid, u32 level)
 {
-    const u32 state = pod == POD_COMPLETE ? ARRIVAL_ADMITTED : ARRIVAL_UNGUARDED;
+    bpf_probe_read_kernel_str(uid->text, POD_UID_BYTES + 1,
+                              (const char *)find_uid((u64)name_at(level)));
+    if (!uid->text[STATIC_UID_BYTES] || uid->text[STATIC_UID_BYTES] == '.') {
+        __builtin_memset(uid->text + STATIC_UID_BYTES, 0, POD_UID_BYTES - STATIC_UID_BYTES);
+        return true;
+    }
+    /* The systemd driver has underscores there. */
+    uid->text[8] = uid->text[13] = uid->text[18] = uid->text[23] = '-';
+    return false;
+}
 
+static __always_inline u32 on_roll(const struct gate_name *name)
+{
+    const u32 *flags = bpf_map_lookup_elem(&roll, name);
+
+    return flags ? *flags : 0;
+}
+
+/* What becomes of a container when there is no daemon: an enum arrival_state. */
+VERIFIED_ONCE int judge_alone(u32 level, u32 pod)
+{
+    const struct lookout *known = map_entry(&lookout, 0);
+    struct gate_name uid = {};
+    const bool is_static = read_uid(&uid, level);
+    const struct gate_name *origin = bpf_map_lookup_elem(&origins, &uid);
+    const u32 namespace = origin ? on_roll(origin) : ROLL_LISTED_NAMESPACE;
+
+    if (!known)
+        return ARRIVAL_WAITING;
+    if (pod == POD_COMPLETE ||
+        (pod == POD_UNKNOWN && is_out_of_span(known->span, on_roll(&uid), namespace)))
+        return ARRIVAL_ADMITTED;
+    if (!may_be_vital(is_static, namespace) && (pod != POD_UNKNOWN || known->span != SPAN_UNKNOWN))
+        return ARRIVAL_WAITING;
+    return task_cgroup_agent(current_task()) ? ARRIVAL_ADMITTED : ARRIVAL_UNGUARDED;
+}
+
+static __always_inline int pass_unseen(struct gate *own, struct arrival *arrival, u64 container,
+                                       u32 level, u32 state)
+{
     if (arrival) {
         arrival->state = state;
     } else if (!announce_arrival(container, level, state) && state == ARRIVAL_UNGUARDED) {
@@ -162,27 +208,98 @@ static __always_inline int pass_unseen(struct gate *own, struct arrival *arrival
     return 0;
 }
 
+static __always_inline int wait_at_gate(struct arrival *arrival, u64 container, u32 level,
+                                        u64 patience_ns)
+{
+    struct lookout *known = map_entry(&lookout, 0);
+
+    if (arrival && bpf_ktime_get_boot_ns() > arrival->since_ns + patience_ns) {
+        arrival->state = ARRIVAL_EXPIRED;
+        return -EPERM;
+    }
+    if (arrival || announce_arrival(container, level, ARRIVAL_WAITING))
+        return prepare_restart() ? -ERESTARTNOINTR : -EPERM;
+    if (known)
+        __sync_fetch_and_add(&known->refused, 1);
+    return -EPERM;
+}
+
 static __always_inline int keep_gate(struct gate *own, int level)
 {
     const u64 container =
         bpf_get_current_ancestor_cgroup_id(level + 1) ?: bpf_get_current_cgroup_id();
     struct arrival *arrival = bpf_map_lookup_elem(&arrivals, &container);
     const u32 state = arrival ? arrival->state : ARRIVAL_WAITING, pod = pod_state(level);
-    const u64 now = bpf_ktime_get_boot_ns();
 
     /* So that it is known to be running, should a policy come to select the pod. */
     if (pod == POD_FREE && !arrival)
         announce_arrival(container, level, ARRIVAL_ADMITTED);
     if (pod == POD_FREE || state == ARRIVAL_ADMITTED || state == ARRIVAL_UNGUARDED)
         return 0;
-    if (state == ARRIVAL_REFUSED)
+    if (state != ARRIVAL_WAITING)
         return -EPERM;
-    if (!gate_is_kept(own, now) && (pod == POD_UNKNOWN || pod == POD_COMPLETE))
-        return pass_unseen(own, arrival, container, level, pod);
-    if (arrival ? now > arrival->since_ns + GATE_PATIENCE_NS
-                : !announce_arrival(container, level, ARRIVAL_WAITING))
-        return -EPERM;
-    return prepare_restart() ? -ERESTARTNOINTR : -EPERM;
+
+    const bool is_alone = !gate_is_kept(own, bpf_ktime_get_boot_ns());
+    const u32 answer = is_alone ? judge_alone(level, pod) : ARRIVAL_WAITING;
+    if (answer != ARRIVAL_WAITING)
+        return pass_unseen(own, arrival, container, level, answer);
+    return wait_at_gate(arrival, container, level,
+                        is_alone && pod == POD_UNKNOWN ? GATE_ALONE_NS : GATE_PATIENCE_NS);
+}
+
+/* The folder of a pod's logs is named NAMESPACE_POD_UID, and no part has an underscore. */
+VERIFIED_ONCE int note_origin(u64 name, u64 size, int is_made)
+{
+    const char *end = (const char *)name + size;
+    struct gate_name uid = {}, namespace = {};
+
+    if (size <= POD_UID_BYTES)
+        return 0;
+    end -= string_starts(end - STATIC_UID_BYTES - 1, "_") ? STATIC_UID_BYTES : POD_UID_BYTES;
+    bpf_probe_read_kernel_str(uid.text, sizeof(uid.text), end);
+    if (!is_made)
+        return bpf_map_delete_elem(&origins, &uid) == 0;
+    for (u32 i = 0; i < sizeof(namespace.text) - 1; i++) {
+        char byte = '_';
+
+        bpf_probe_read_kernel(&byte, 1, (const char *)name + i);
+        if (byte == '_' || !byte)
+            break;
+        namespace.text[i] = byte;
+    }
+    return bpf_map_update_elem(&origins, &uid, &namespace, BPF_ANY) == 0;
+}
+
+/* By its inode, since a pod's author can have a folder of any name made in other places. */
+static __always_inline bool holds_pod_logs(const struct lookout *known, const struct inode *folder)
+{
+    return known && folder->i_ino == known->logs_inode &&
+           address_of(folder->i_sb) == known->logs_filesystem;
+}
+
+/* Unlike path_mkdir, this comes after the check that the caller may write there. */
+SEC("lsm/inode_mkdir")
+int HOOK(on_folder_made, struct inode *dir, struct dentry *dentry)
+{
+    struct lookout *known = map_entry(&lookout, 0);
+
+    if (known && known->teller && known->teller == current_task()->tgid) {
+        known->logs_filesystem = address_of(dir->i_sb);
+        known->logs_inode = dir->i_ino;
+        known->teller = 0;
+        return hook_result(-LOGS_ARE_NOTED);
+    }
+    if (holds_pod_logs(known, dir) && !find_pod())
+        note_origin((u64)PROBE(dentry, d_name.name), dentry->d_name.len, true);
+    return 0;
+}
+
+SEC("lsm/inode_rmdir")
+int HOOK(on_folder_removed, struct inode *dir, struct dentry *dentry)
+{
+    if (holds_pod_logs(map_entry(&lookout, 0), dir) && !find_pod())
+        note_origin((u64)PROBE(dentry, d_name.name), dentry->d_name.len, false);
+    return 0;
 }
 
 SEC("tp_btf/cgroup_mkdir")
@@ -190,7 +307,7 @@ int HOOK(on_cgroup_made, struct cgroup *cgroup)
 {
     const struct gate *own = map_entry(&gate, 0);
 
-    if (own && own->heartbeat_ns && is_pod_name(name_end((u64)PROBE(cgroup, kn, name))))
+    if (own && own->heartbeat_ns && find_uid(name_end((u64)PROBE(cgroup, kn, name))))
         ring_doorbell();
     return 0;
 }

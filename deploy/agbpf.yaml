@@ -56,6 +56,8 @@ rules:
   - {apiGroups: [agbpf.dev], resources: [toolpolicies], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  # The API server's own addresses, for when kube-proxy has not started.
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [get]}
 ---
 # Source: agbpf/templates/account.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -111,7 +113,8 @@ spec:
           imagePullPolicy: IfNotPresent
           args: [daemon, --kubernetes]
           env:
-            - {name: AGBPF_NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}            
+            - {name: AGBPF_NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: AGBPF_POD_LOGS, value: "/var/log/pods"}            
           ports: [{name: metrics, containerPort: 9464}]
           startupProbe: {httpGet: {path: /livez, port: metrics}, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 120}
           livenessProbe: {httpGet: {path: /livez, port: metrics}, periodSeconds: 20, timeoutSeconds: 5, failureThreshold: 6}

@@ -5,12 +5,16 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The node's agbpf.yaml. The probes need `metrics` on this port.
+# The node's agbpf.yaml. The probes need `metrics` on this port. /metrics is served only with
+# `tokenFile`, which names a key of configSecret.
 config:
   metrics: {listen: ":9464"}
   retention: {maxSize: 1G}
 # A Secret whose files appear beside agbpf.yaml, for the exports and notifiers that name them.
 configSecret: ""
+
+# As in the kubelet's configuration. With no daemon, a new pod's namespace is read from the names there.
+podLogsDir: /var/log/pods
 
 # Where the cluster's own service address does not lead to the API server.
 apiServer:

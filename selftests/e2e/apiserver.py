@@ -3,6 +3,7 @@
 import http.server
 import json
 import os
+import re
 import ssl
 import subprocess
 import threading
@@ -57,8 +58,27 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         url = urllib.parse.urlparse(self.path)
         query = dict(urllib.parse.parse_qsl(url.query))
-        if self.is_let_in(query):
+        if url.path.endswith("/endpointslices/kubernetes"):
+            slice = {"endpoints": [{"addresses": ["127.0.0.1"]}], "ports": [{"port": self.server.server_port}]}
+            if self.is_let_in({}):
+                self.answer(200, slice)
+        elif query.get("limit") == "1":
+            if self.is_let_in(query):
+                self.find_one(url.path.split("/")[4:5], query.get("labelSelector", ""))
+        elif self.is_let_in(query):
             (self.watch if "watch" in query else self.list)(PATHS[url.path], query)
+
+    def find_one(self, namespace, selector):
+        def fits(labels):
+            rules = re.findall(r"(!?)([^ ,]+)(?: (in|notin) \((.*?)\))?(?:,|$)", selector)
+            return all(
+                (labels.get(key) in values.split(",") if test else key in labels) != (negated == "!" or test == "notin")
+                for negated, key, test, values in rules
+            )
+
+        pods = [change["object"]["metadata"] for of, _, change in self.server.history if of == "pods"]
+        found = [pod for pod in pods if namespace in ([], [pod["namespace"]]) and fits(pod["labels"] or {})]
+        self.answer(200, {"metadata": {}, "items": [{"metadata": pod} for pod in found[:1]]})
 
     def list(self, kind, query):
         version, start = map(int, query.get("continue", f"{len(self.server.history)}&0").split("&"))

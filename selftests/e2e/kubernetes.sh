@@ -40,17 +40,27 @@ ready_daemon() {
     api '/api/v1/namespaces/agbpf/pods?labelSelector=app.kubernetes.io/component=daemon' |
         jq -er '.items[] | select(.status.containerStatuses[0].ready) | .metadata.name'
 }
+has_event() { api "/api/v1/namespaces/default/events?fieldSelector=involvedObject.name=$1" | grep -F "$2"; }
 has_replaced() { ready_daemon | grep -v "$1"; }
 
 test_the_chart_installs() {
     create /api/v1/namespaces "$(<"$REPOSITORY/deploy/namespace.yaml")"
     helm install agbpf "$REPOSITORY/deploy/chart" -n agbpf --set "apiServer.host=$ADDRESS,apiServer.port=443"
     patiently ready_daemon
-    put_policy coders /link
     output=$(kubectl exec -n agbpf "$(ready_daemon)" -- agbpf status --json) # kubectl may warn, on stderr
     holds '.[0].enforcing'
     grep -F "/kubepods$([ "$DRIVER" = cgroupfs ] || echo .slice)/" "/proc/$(daemon_pid)/cgroup" >/dev/null
-    patiently sh -c 'agbpf status --json | jq -e ".problem == null"'
+    # This guest has no systemd under the other driver, and so nothing to put the gate back at boot.
+    if [ "$DRIVER" = cgroupfs ]; then
+        patiently sh -c 'agbpf status | grep "does not run systemd"'
+    else
+        patiently sh -c 'agbpf status --json | jq -e ".problem == null"'
+        test -x /var/lib/agbpf/boot/usr/bin/agbpf
+    fi
+    put_policy coders /link
+    patiently has_event coders 'no pod is in: default'
+    output=$(curl -s --noproxy '*' -w '%{http_code}' "http://$(api "/api/v1/namespaces/agbpf/pods/$(ready_daemon)" | jq -r .status.podIP):9464/metrics")
+    said 401
 }
 
 # The sandbox gives the daemon a head start, and would hide a gate that did not wait. But only in the
@@ -117,8 +127,7 @@ test_an_edit_takes_effect_and_a_bad_one_is_an_event() {
     put_policy coders '/secret, /other'
     patiently has_said long "'/other': Permission denied"
     put_policy coders secret
-    has_event() { api /api/v1/namespaces/default/events?fieldSelector=involvedObject.name=coders | grep -F 'stays in force'; }
-    patiently has_event
+    patiently has_event coders 'stays in force'
 }
 
 test_case_16_a_read_that_loops_through_a_restart_never_succeeds() {
@@ -139,6 +148,26 @@ test_case_16_a_read_that_loops_through_a_restart_never_succeeds() {
     exits 0 kubectl exec -n agbpf "$(ready_daemon)" -- agbpf log verify --key /var/log/agbpf/log.pub
 }
 
+place_daemon() {
+    api /apis/apps/v1/namespaces/agbpf/daemonsets/agbpf -X PATCH -H 'Content-Type: application/merge-patch+json' \
+        -d "{\"spec\": {\"template\": {\"spec\": {\"nodeSelector\": {\"kubernetes.io/os\": \"$1\"}}}}}" >/dev/null
+}
+# The state in a struct arrival is ARRIVAL_EXPIRED.
+gate_has_refused() { bpftool -j map dump pinned /sys/fs/bpf/agbpf/map_arrivals | jq -e 'any(.value[20] == "0x04")'; }
+
+test_with_no_daemon_a_selected_pod_is_refused_and_the_next_daemon_starts() {
+    place_daemon nowhere
+    patiently sh -c 'agbpf status --json | jq -e ".daemon | not"'
+    pod held coder '[cat, /secret]'
+    patiently gate_has_refused
+    place_daemon linux
+    patiently ready_daemon
+    patiently records '.event == "not-bound" and .pod == "held"'
+    ! has_said held made-up || false
+    api "$PODS/held" -X DELETE >/dev/null
+    ! records '.event == "unguarded"' || false
+}
+
 test_enforcement_goes_on_with_the_api_server_gone() {
     local since
     kill -KILL "$(<$CLUSTER/kube-apiserver.pid)"
@@ -157,6 +186,8 @@ test_R15_only_an_uninstall_leaves_nothing_in_force() {
     patiently test ! -e /sys/fs/bpf/agbpf
     exits 0 agbpf log verify --key /var/log/agbpf/log.pub
     [ -z "$(ls /var/lib/agbpf/agents)" ]
+    patiently test ! -e /var/lib/agbpf/boot
+    [ ! -e /etc/systemd/system/agbpf-gate.service ]
 }
 
 test_the_plain_manifest_is_what_the_chart_makes_and_guards_too() {

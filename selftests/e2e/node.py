@@ -23,6 +23,15 @@ def status():
     return json.loads(agbpf("status", "--json"))
 
 
+def unlisted(namespace, uid=None):
+    """A pod that only the kubelet knows of."""
+    return {"metadata": {"namespace": namespace, "name": "unlisted", "uid": uid or str(uuid.uuid4())}}
+
+
+def outputs(*processes):
+    return [process.communicate(timeout=100)[0] for process in processes]
+
+
 class Node:
     def __init__(self):
         self.api, self.daemon, self.containers = ApiServer(), None, []
@@ -51,11 +60,14 @@ class Node:
         self.stop_daemon()
         for agent in status()["agents"]:
             subprocess.run(["agbpf", "detach", agent["name"]], capture_output=True)
-        sh("rm -f /var/lib/agbpf/cluster.json; find /sys/fs/cgroup/kubepods* -depth -type d -exec rmdir {} + || :")
+        sh("rm -rf /var/lib/agbpf/cluster.json /var/lib/agbpf/node.json /var/log/pods/*")
+        sh("find /sys/fs/cgroup/kubepods* -depth -type d -exec rmdir {} + || :")
 
-    def start_daemon(self):
+    def start_daemon(self, cgroup=None, **variables):
         words = ["agbpf", "daemon", "--kubernetes"]
-        self.daemon = subprocess.Popen(words, env=self.api.environment, stderr=open("stderr", "a"))
+        if cgroup:
+            words = ["sh", "-c", f'echo $$ >/sys/fs/cgroup{cgroup}/cgroup.procs; exec "$@"', "sh", *words]
+        self.daemon = subprocess.Popen(words, env=self.api.environment | variables, stderr=open("stderr", "a"))
         eventually(lambda: self.daemon.poll() is not None or status()["daemon"], 400)
         assert self.daemon.poll() is None
 
@@ -67,6 +79,9 @@ class Node:
         found = map(json.loads, agbpf("log", "show", "--json", "--since", str(self.since)).splitlines())
         return [record for record in found if wanted.items() <= record.items()]
 
+    def await_saved(self, name, text):
+        eventually(lambda: text in sh(f"cat /var/lib/agbpf/{name} 2>&1 || :"), 30)
+
     def agents(self):
         return {agent["name"]: agent for agent in status()["agents"]}
 
@@ -75,6 +90,7 @@ class Node:
         if not os.path.exists(name):
             sh(f"""mkdir -p {name}/bin {name}/var {name}/run-{name} {name}/work {name}/home/me; cd {name}
                 cp /run/busybox bin/; for a in {" ".join(APPLETS)}; do ln -s busybox bin/$a; done; cp bin/busybox pause
+                echo more >more
                 ln -s /run-{name} var/run; for f in secret other open run-{name}/token home/me/key; do echo $f >$f; done
                 """)
         return os.path.abspath(name)
@@ -93,6 +109,8 @@ class Node:
         identity, config = uuid.uuid4().hex * 2, json.loads(self.template)
         scope = identity if driver == "cgroupfs" else f"cri-containerd-{identity}.scope"
         config["linux"]["cgroupsPath"] = f"{self.make_cgroup(pod, driver)}/{scope}"
+        if "namespace" in pod["metadata"]:
+            os.makedirs("/var/log/pods/{namespace}_{name}_{uid}".format(**pod["metadata"]), exist_ok=True)
         message = os.path.abspath(f"pods/{pod['metadata']['uid']}/containers/{name}/1")
         sh(f"mkdir -p {identity} {os.path.dirname(message)}; touch {message}")
         config["root"] = {"path": self.image(image)}

@@ -6,24 +6,27 @@ import json
 import os
 import select
 import signal
+import socket
 import subprocess
 import uuid
 
 import tap
 from apiserver import eventually
-from node import CAPTURED, Node, sh, status
+from node import CAPTURED, Node, outputs, sh, status, unlisted
 from peer import agbpf
 
 OPEN = {"read": "allow", "write": "allow", "exec": "allow"}
 CODER = {"app": "coder"}
-DENIED = "Permission denied"
+DENIED, HELD = "Permission denied", "not permitted"
+READ = ["cat", "/secret"]
 LIBBPF = ctypes.CDLL("libbpf.so.1")
 RELEASES = glob.glob(os.path.abspath("selftests/fixtures/*/node"))
 
 
-def forbid(node, name, *paths, rules=(), defaults=OPEN):
+def forbid(node, name, *paths, rules=(), defaults=OPEN, also=()):
     rules = [{"name": name, "action": "deny", "read": list(paths)}, *rules]
-    node.api.put_policy(name, selector={"namespaces": ["agents"], "matchLabels": CODER}, defaults=defaults, rules=rules)
+    selector = {"namespaces": ["agents", *also], "matchLabels": CODER}
+    node.api.put_policy(name, selector=selector, defaults=defaults, rules=rules)
 
 
 def gate_has(table, cgroup):
@@ -103,10 +106,8 @@ def test_a_long_or_deep_cgroup_is_gated_too():
 
         node.stop_daemon(signal.SIGKILL)
         uid = str(uuid.uuid4())
-        late = {"metadata": {"uid": uid}, "cgroup": f"{root}-kubepods.slice{root}-kubepods-pod{uid}.slice"}
-        assert node.run(late, ["cat", "/secret"]) == "secret\n"
-        node.start_daemon()
-        assert eventually(lambda: node.records(event="unguarded", pod_uid=uid))
+        cgroup = f"{root}-kubepods.slice{root}-kubepods-pod{uid.replace('-', '_')}.slice"
+        assert node.run(unlisted("kube-system", uid) | {"cgroup": cgroup}, READ) == "secret\n"
 
 
 def test_a_policy_means_what_it_does_in_each_container():
@@ -147,11 +148,19 @@ def test_several_policies_all_hold_through_edits_and_restarts():
         assert node.exec(main, "cat", "/secret", "/other").count(DENIED) == 1
         assert "bin" not in node.exec(main, "ls", "-1", "/").split()
 
-        for name in "cdef":
-            forbid(node, name, "/secret")
-        assert "over the limit of 4" in eventually(lambda: node.api.said("NotBound"))[0]["message"]
-        assert "not permitted" in node.run(pod, ["cat", "/open"], name="debug")
-        assert node.exec(main, "cat", "/secret", "/other").count(DENIED) == 2
+        files = ["/secret", "/other", "/home/me/key", "/var/run/token", "/more"]
+        for name, path in zip("cdefg", files):
+            forbid(node, name, path)
+        eventually(lambda: node.exec(main, "cat", *files).count(DENIED) == 5, 60)
+        assert node.run(pod, ["cat", "/open", *files], name="debug").count(DENIED) == 5
+        assert len(node.agents()) == 4 and not node.api.said("NotBound") and not node.api.said("PoliciesMerged")
+        # The mark stays with its policy as that is merged, and as it is parted again.
+        assert "bin" not in node.exec(main, "ls", "-1", "/").split()
+        for name in "efg":
+            node.api.delete("policies", {"name": name})
+        eventually(lambda: len(node.agents()) == 3)
+        assert node.exec(main, "cat", *files[:4]).count(DENIED) == 2
+        assert "bin" not in node.exec(main, "ls", "-1", "/").split()
         pod["metadata"]["labels"] = {}
         node.api.change("pods", "MODIFIED", pod)
         eventually(lambda: not node.agents())
@@ -175,9 +184,40 @@ def test_a_bad_policy_or_no_api_server_leaves_the_last_good_one():
         node.start_daemon()
         assert DENIED in node.run(pod, ["cat", "/var/run/token", "/secret"], image="second")
         assert "cannot follow" in status()["problem"]
-        stranger = node.api.put_pod("stranger", CODER)
-        assert node.run(stranger, ["cat", "/secret"]) == "secret\n"
-        assert node.records(event="unguarded", reason="unknown-pod", pod_uid=stranger["metadata"]["uid"])
+        stranger, proxy = node.api.put_pod("stranger", CODER), node.api.put_pod("proxy", namespace="kube-system")
+        held, started = outputs(node.start(stranger, READ), node.start(proxy, READ))
+        assert HELD in held and started == "secret\n", (held, started)
+        (record,) = node.records(event="not-bound", pod_uid=stranger["metadata"]["uid"])
+        assert record["namespace"] == "agents" and "status 503" in record["reason"], record
+        assert not node.records(event="unguarded")
+
+
+def test_the_api_server_is_reached_while_its_service_is_not():
+    with Node() as node:
+        forbid(node, "secrets", "/secret")
+        node.await_saved("node.json", str(node.api.server_port))
+        node.stop_daemon()
+        with socket.socket() as closed:
+            closed.bind(("127.0.0.1", 0))
+            node.start_daemon(KUBERNETES_SERVICE_PORT=str(closed.getsockname()[1]))
+            assert DENIED in node.run(node.api.put_pod("new", CODER), READ)
+
+
+def test_a_mistyped_selector_holds_its_pods_or_is_reported():
+    with Node() as node:
+        pod, other = node.api.put_pod("new", CODER), node.api.put_pod("other", namespace="other")
+        node.api.put_policy("typo", selector={"namespaces": ["agnets"]}, defaults=OPEN)
+        assert "agnets" in eventually(lambda: node.api.said("SelectsNoPod"), 30)[0]["message"]
+        assert "agnets" in status()["problem"]
+        node.api.put_policy("typo", selector={"namespace": ["agents"], "matchLabels": CODER}, defaults=OPEN)
+        assert 'did you mean "namespaces"' in eventually(lambda: node.api.said("PolicyRefused"))[0]["message"]
+        static = node.api.put_pod("static", CODER, uid=uuid.uuid4().hex)
+        system = node.api.put_pod("system", CODER, namespace="kube-system")
+        assert HELD in node.run(pod, READ)
+        assert [node.run(each, READ) for each in (other, static, system)] == ["secret\n"] * 3
+        assert [each["pod"] for each in node.records(event="unguarded")] == ["static"]
+        forbid(node, "typo", "/secret")
+        eventually(lambda: DENIED in node.run(pod, READ))
 
 
 def test_a_policy_that_never_was_good_stops_its_pods_from_starting():
@@ -202,15 +242,53 @@ def test_a_policy_that_never_was_good_stops_its_pods_from_starting():
         assert node.run(pod, ["cat", "/secret", "/other"]).count(DENIED) == 2
 
 
-def test_of_the_pods_that_the_api_server_does_not_list_only_a_static_one_runs():
+def test_of_the_pods_that_the_api_server_does_not_list_none_runs_that_may_be_selected_but_a_vital_one():
     with Node() as node:
+        forbid(node, "secrets", "/secret", also=["kube-system"])
+        node.await_saved("cluster.json", "secrets")
+        pods = unlisted("kube-system", "b" * 32), unlisted("kube-system"), unlisted("agents", "c" * 32)
+        vital, stranger, static = outputs(*[node.start(pod, READ) for pod in pods])
+        assert vital == "secret\n" and HELD in stranger and HELD in static
+        assert node.records(event="unguarded", reason="unknown-pod", pod_uid=pods[0]["metadata"]["uid"])
+        assert "lists no such pod" in node.records(event="not-bound", pod_uid=pods[1]["metadata"]["uid"])[0]["reason"]
+
+
+def test_a_node_whose_pods_logs_are_elsewhere_says_so_and_lets_a_daemon_start():
+    with Node() as node:
+        node.api.put_pod("coder", CODER)
         forbid(node, "secrets", "/secret")
-        static, unlisted = uuid.uuid4().hex, str(uuid.uuid4())
-        both = [node.start({"metadata": {"uid": uid}}, ["cat", "/secret"]) for uid in (static, unlisted)]
-        assert both[0].communicate(timeout=100)[0] == "secret\n"
-        assert "not permitted" in both[1].communicate(timeout=100)[0]
-        assert eventually(lambda: node.records(event="unguarded", reason="unknown-pod", pod_uid=static))
-        assert "lists no such pod" in eventually(lambda: node.records(event="not-bound", pod_uid=unlisted))[0]["reason"]
+        own = node.api.put_pod("daemon", {"app.kubernetes.io/name": "agbpf"}, namespace="agbpf")
+        node.await_saved("cluster.json", "secrets")
+        node.await_saved("node.json", "daemon")
+        node.stop_daemon()
+        node.start_daemon(node.make_cgroup(own))
+        eventually(lambda: [each for each in node.api.said("NodeNotGated") if "podLogsDir" in each["message"]], 30)
+        assert "podLogsDir" in status()["problem"]
+        node.stop_daemon()
+        assert node.run({"metadata": {"uid": str(uuid.uuid4())}}, READ) == "secret\n"
+        os.makedirs("logs/agbpf_daemon_" + own["metadata"]["uid"])
+        node.start_daemon(node.make_cgroup(own), AGBPF_POD_LOGS=os.path.abspath("logs"))
+        assert "podLogsDir" not in (status().get("problem") or "")
+
+
+def test_metrics_and_the_names_in_a_problem_need_a_token():
+    def get(path, token="none"):
+        words = "--noproxy '*' --retry 20 --retry-connrefused" if path == "livez" else "--noproxy '*'"
+        return sh(f"curl -s {words} -w '%{{http_code}}' -H 'Authorization: Bearer {token}' 127.0.0.1:9464/{path}")
+
+    token = uuid.uuid4().hex
+    with Node() as node:
+        sh(f"mkdir config; umask 77; echo {token} >config/token")
+        forbid(node, "broken", "secret")
+        for more in "", ", tokenFile: token":
+            open("config/agbpf.yaml", "w").write(f"metrics: {{listen: '127.0.0.1:9464'{more}}}")
+            node.stop_daemon()
+            node.start_daemon(AGBPF_CONFIG_DIR=os.path.abspath("config"))
+            eventually(lambda: "broken" in (status().get("problem") or ""))
+            assert get("livez") == get("readyz") == "ok\n200"
+            assert get("metrics").endswith("401") and get("metrics", token[:-1] + "x").endswith("401")
+            assert get("healthz") == "see agbpf status\n503"
+        assert "agbpf_enforcing 1" in get("metrics", token) and "broken" in get("healthz", token)
 
 
 def test_a_node_whose_cgroups_are_not_named_as_pods_says_so():
@@ -220,46 +298,69 @@ def test_a_node_whose_cgroups_are_not_named_as_pods_says_so():
         assert "no pod is confined" in status()["problem"] and not status()["enforcing"]
 
 
-def test_with_no_daemon_bound_pods_stay_so_and_new_ones_run_on_the_record():
+def test_with_no_daemon_a_pod_that_may_be_selected_waits_and_all_others_start():
     with Node() as node:
-        forbid(node, "secrets", "/secret")
+        forbid(node, "secrets", "/secret", also=["kube-system"])
         bound, half = node.api.put_pod("bound", CODER), node.api.put_pod("half", CODER)
-        assert DENIED in node.run(bound, ["cat", "/secret"])
-        assert DENIED in node.run(half, ["cat", "/secret"], name="init")
+        known = node.api.put_pod("known")
+        assert DENIED in node.run(bound, READ)
+        assert DENIED in node.run(half, READ, name="init")
 
         # A pod that waits when the daemon dies is not left stuck.
         node.daemon.send_signal(signal.SIGSTOP)
-        new = node.api.put_pod("new", CODER)
-        waiting = node.start(new, ["sh", "-c", "cat /secret; exec sleep 9999"])
+        waiting = node.start(unlisted("network"), READ)
         eventually(lambda: is_at_gate(waiting))
         node.stop_daemon(signal.SIGKILL)
-        assert waiting.stdout.readline() == "secret\n"
-        assert DENIED in node.run(bound, ["cat", "/secret"])
-        late = node.start(half, ["cat", "/secret"])
+        assert outputs(waiting) == ["secret\n"]
+        assert DENIED in node.run(bound, READ)
+        static = unlisted("kube-system", uuid.uuid4().hex)
+        assert [node.run(pod, READ) for pod in (known, static)] == ["secret\n"] * 2
+
+        # The kubelet makes a folder of any name for a volume's subPath.
+        new = node.api.put_pod("new", CODER)
+        uid = new["metadata"]["uid"]
+        held = node.start(new, READ), node.start(unlisted("agents", uuid.uuid4().hex), READ)
+        os.makedirs(f"var/log/pods/network_new_{uid}")
+        assert all(HELD in output for output in outputs(*held))
+        late = node.start(half, READ)
         eventually(lambda: is_at_gate(late))
 
         node.start_daemon()
-        assert DENIED in late.communicate(timeout=100)[0]
-        (record,) = eventually(lambda: node.records(event="unguarded"))
-        assert (record["pod"], record["container"], record["reason"]) == ("new", "main", "no-daemon")
-        eventually(lambda: "agents.new" in node.agents())
-        assert DENIED in node.exec(waiting.identity, "cat", "/secret")
+        assert DENIED in outputs(late)[0] and DENIED in node.run(new, READ)
+        (record,) = eventually(lambda: node.records(event="not-bound", pod="new"))
+        assert "no daemon" in record["reason"], record
+        assert eventually(lambda: node.api.said("NotBound"))[0]["involvedObject"]["uid"] == uid
+        (record,) = node.records(event="unguarded")
+        assert (record["pod_uid"], record["reason"]) == (static["metadata"]["uid"], "no-daemon")
+
+
+def test_with_no_daemon_its_next_pod_starts_though_a_policy_is_for_every_namespace():
+    with Node() as node:
+        node.api.put_policy("all", selector={"matchLabels": CODER}, defaults=OPEN)
+        proxy = node.api.put_pod("proxy", namespace="kube-system")
+        assert node.run(node.api.put_pod("first", CODER), READ) == "secret\n"
+        node.stop_daemon()
+        assert [node.run(pod, READ) for pod in (unlisted("agbpf"), proxy)] == ["secret\n"] * 2
+        waiting = node.start(node.api.put_pod("new", CODER, namespace="kube-system"), READ)
+        eventually(lambda: is_at_gate(waiting), 15)
 
 
 def test_R8_a_full_gate_refuses_what_must_wait_and_counts_what_ran_unguarded():
     with Node() as node:
-        forbid(node, "secrets", "/secret")
+        forbid(node, "secrets", "/secret", also=["kube-system"])
         half = node.api.put_pod("half", CODER)
-        assert DENIED in node.run(half, ["cat", "/secret"], name="init")
+        assert DENIED in node.run(half, READ, name="init")
         node.stop_daemon(signal.SIGKILL)
         fill_gate()
-        assert "not permitted" in node.run(half, ["cat", "/secret"])
-        assert node.run(node.api.put_pod("new", CODER), ["cat", "/secret"]) == "secret\n"
+        assert HELD in node.run(half, READ) and HELD in node.run(node.api.put_pod("new", CODER), READ)
+        for pod in unlisted("agbpf"), unlisted("kube-system", "a" * 32):
+            assert node.run(pod, READ) == "secret\n"
 
         node.start_daemon()
         (record,) = eventually(lambda: node.records(event="unguarded"))
         assert (record["reason"], record["execs"]) == ("gate-full", 1)
-        eventually(lambda: DENIED in node.run(half, ["cat", "/secret"]))
+        assert node.records(event="not-bound", reason="gate-full", execs=2)
+        eventually(lambda: DENIED in node.run(half, READ))
 
 
 def test_a_pod_that_the_gate_cannot_note_is_judged_all_the_same():
@@ -277,6 +378,7 @@ def test_a_pod_that_the_gate_cannot_note_is_judged_all_the_same():
 
 def test_wait_ends_only_once_the_pod_is_guarded():
     with Node() as node:
+        node.await_saved("cluster.json", "policies")
         node.stop_daemon()
         pod = node.api.put_pod("careful", CODER)
         shared = [("/usr/lib", "/usr/lib"), ("/lib", "/lib"), ("/lib64", "/lib64")]

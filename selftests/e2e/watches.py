@@ -19,11 +19,12 @@ def with_api(test):
 
 
 @contextlib.contextmanager
-def following(api, verb="pods-helper"):
+def following(api, verb="pods-helper", stdin="/dev/null"):
     """Gives a function that returns the child's next message with a certain member."""
     ours, theirs = socket.socketpair()
     ours.settimeout(60)
-    child = subprocess.Popen(["sh", "-c", 'exec agbpf "$0" 3<&0', verb], stdin=theirs, env=api.environment)
+    words = ["sh", "-c", 'exec agbpf "$0" 3<&0 <"$1"', verb, stdin]
+    child = subprocess.Popen(words, stdin=theirs, env=api.environment)
     lines = ours.makefile()
 
     def hear(member):
@@ -179,10 +180,50 @@ def test_a_policy_is_checked_and_can_name_nothing_on_the_node(api):
         for number, words in enumerate(bad):
             assert words in items[f"bad-{number}"]["error"] and "text" not in items[f"bad-{number}"], items
         *others, last = (items[f"bad-{number}"]["selector"] for number in range(len(bad)))
-        assert all(selector["namespaces"] == ["agents"] for selector in others) and last is None
+        assert all(selector["namespaces"] == ["agents"] for selector in others) and last["spared"] == ["kube-system"]
         api.put_policy("good", extends="builtin:coding-agent", selector={"namespaces": "agents"})
         assert hear("items")["good"]["selector"]["namespaces"] == ["agents"]
         assert hear.all[-2] == {"busy": True}
+
+
+@with_api
+def test_a_wrong_selector_is_read_as_all_that_it_may_mean(api):
+    coder = [{"key": "app", "values": ["coder"], "wanted": True}]
+    api.put_policy("key", selector={"namespaces": ["agents"], "matchLabel": {"app": "coder"}})
+    api.put_policy("misspelt", selecter={"matchLabels": {"app": "coder"}})
+    api.put_policy("unindented", selector=None, namespaces=["agents"], matchLabels={"app": "coder"})
+    api.put_policy("none", rulez=[])
+    with following(api, "policies-helper") as hear:
+        assert {name: item["selector"] for name, item in hear("items").items() if "error" in item} == {
+            "key": {"namespaces": ["agents"], "labels": []},
+            "misspelt": {"namespaces": [], "labels": coder, "spared": ["kube-system"]},
+            "unindented": {"namespaces": ["agents"], "labels": coder},
+            "none": None,
+        }
+
+
+@with_api
+def test_a_selector_that_finds_no_pod_in_the_cluster_is_named(api):
+    api.put_pod("coder", {"app": "coder"})
+    api.environment["AGBPF_CENSUS"] = "1"
+
+    def selector(namespaces, *values, wanted=True):
+        return {"namespaces": namespaces, "labels": [{"key": "app", "values": values, "wanted": wanted}]}
+
+    selectors = {
+        "good": selector(["agents"], "web", "coder"),
+        "anywhere": selector([]),
+        "namespace": selector(["agents", "agnets"], "coder"),
+        "label": selector(["agents"], "codr"),
+        "negated": selector([], "coder", wanted=False),
+        "none": None,
+    }
+    json.dump(selectors, open("selectors", "w"))
+    with following(api, "policies-helper", "selectors") as hear:
+        faults = {name: each["fault"] for name, each in hear("findings").items() if "fault" in each}
+        assert sorted(faults) == ["label", "namespace", "negated", "none"]
+        assert faults["namespace"].endswith(": agnets") and "app in (codr)" in faults["label"]
+        assert hear.all[-1]["addresses"] == [f"127.0.0.1:{api.server_port}"]
 
 
 @with_api

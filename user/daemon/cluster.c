@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "daemon/cluster.h"
 
-#include "base/file.h"
-#include "base/places.h"
 #include "base/text.h"
-#include "daemon/errands.h"
+#include "daemon/cluster_boot.h"
+#include "daemon/cluster_census.h"
+#include "daemon/cluster_memory.h"
 #include "daemon/pods.h"
 #include "daemon/records.h"
 #include "daemon/services.h"
@@ -13,62 +13,16 @@
 #include "kube/watch.h"
 #include "kube/writes.h"
 #include "policy/model.h"
+#include "policy/selector.h"
 
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
-#define SAVED_FILE "cluster.json"
-#define SAVED_VERSION 1
-#define MAX_SAVED_BYTES (64U << 20)
-
-/* A policy's last good version must outlast the daemon, since the cluster has only its bad one. */
-static int load_saved(struct cluster *cluster, struct error *error)
-{
-    auto_buf struct buf path = {}, text = {};
-
-    buf_printf(&path, "%s/" SAVED_FILE, place(PLACE_STATE));
-
-    const int r = read_file_at(AT_FDCWD, buf_text(&path), MAX_SAVED_BYTES, &text);
-    json_auto_t *saved = json_loads(buf_text(&text), 0, NULL);
-    if (r == -ENOENT)
-        return 0;
-    if (json_count(saved, "version") > SAVED_VERSION)
-        return fail(error, -EPROTO,
-                    "%s is from a later release, so nothing was touched; upgrade agbpf",
-                    buf_text(&path));
-    cluster->policies = json_incref(json_object_get(saved, "policies"));
-    if (!json_is_object(cluster->policies))
-        return fail(
-            error, -EBADMSG,
-            "%s is damaged; remove it, and the policies are taken from the cluster as they are now",
-            buf_text(&path));
-    return 0;
-}
-
-static void save(struct daemon *daemon)
-{
-    json_auto_t *saved =
-        json_pack("{si sO}", "version", SAVED_VERSION, "policies", daemon->cluster->policies);
-    auto_close int state = open_made_directory(place(PLACE_STATE), 0755);
-    auto_buf struct buf text = {};
-    struct error error;
-
-    put_json_line(&text, saved);
-
-    const int r =
-        buf_result(&text) ?: replace_file_at(state, SAVED_FILE, text.data, text.size, true);
-    if (r == 0)
-        return;
-    error_format(&error, r, "cannot save the cluster's policies in %s: %m", place(PLACE_STATE));
-    record_error(daemon, &error);
-}
-
 void cluster_remove_saved(void)
 {
-    auto_close int state = open(place(PLACE_STATE), O_PATH | O_CLOEXEC);
-
-    (void)unlinkat(state, SAVED_FILE, 0);
+    boot_remove();
+    memory_remove();
 }
 
 int cluster_prepare(struct daemon *daemon, struct error *error)
@@ -77,7 +31,8 @@ int cluster_prepare(struct daemon *daemon, struct error *error)
 
     TAILQ_INIT(&cluster.present);
     daemon->cluster = &cluster;
-    return api_check_environment(error) ?: load_saved(&cluster, error) ?: gate_leave_container(error);
+    cluster.at_boot = getenv(BOOT_VARIABLE);
+    return (cluster.at_boot ? 0 : api_check_environment(error)) ?: memory_load(&cluster, error) ?: gate_leave_container(error);
 }
 
 static int on_doorbell(sd_event_source *source, int fd, uint32_t events, void *data)
@@ -96,6 +51,13 @@ int cluster_start(struct daemon *daemon, struct error *error)
 
     if (!cluster || r < 0)
         return r;
+    memory_start(daemon);
+    if ((daemon->stopping = cluster->at_boot))
+        return 0;
+    if (!cluster->is_lost)
+        boot_install(daemon, &cluster->opening);
+    if (cluster->opening.text[0])
+        record_error(daemon, &cluster->opening);
     r = sd_event_add_io(daemon->loop, NULL, cluster->gate.doorbell, EPOLLIN, on_doorbell, daemon)
             ?: pods_start(daemon);
     if (r < 0)
@@ -104,14 +66,12 @@ int cluster_start(struct daemon *daemon, struct error *error)
     return 0;
 }
 
-static void keep_watching(struct daemon *daemon, struct collection *collection, const char *name,
-                          const char *verb)
+void cluster_start_child(struct daemon *daemon, struct collection *collection,
+                         struct errand_plan plan)
 {
-    const bool has_died = collection->service.restart_ns;
     int ends[2];
 
-    if (!service_is_due(&collection->service) ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return;
 
     auto_close int theirs = ends[1];
@@ -121,6 +81,19 @@ static void keep_watching(struct daemon *daemon, struct collection *collection, 
     if (!client)
         return;
     client->collection = collection;
+    plan.handle = &collection->service.errand;
+    plan.passed = &theirs;
+    plan.passed_count = 1;
+    errand_start(daemon, &plan);
+}
+
+static void keep_watching(struct daemon *daemon, struct collection *collection, const char *name,
+                          const char *verb)
+{
+    const bool has_died = collection->service.restart_ns;
+
+    if (!service_is_due(&collection->service))
+        return;
     if (has_died) {
         collection->heard = true;
         collection->busy = false;
@@ -128,9 +101,8 @@ static void keep_watching(struct daemon *daemon, struct collection *collection, 
                      "%s was cut short; are they over the limit of 32 MiB?", name);
         service_note_state(daemon, &collection->service, true);
     }
-    errand_start(daemon, &(struct errand_plan){name, "", run_helper, verb,
-                                               .handle = &collection->service.errand,
-                                               .passed = &theirs, .passed_count = 1});
+    cluster_start_child(daemon, collection,
+                        (struct errand_plan){name, "", run_helper, .data = verb});
 }
 
 void cluster_tick(struct daemon *daemon)
@@ -141,6 +113,7 @@ void cluster_tick(struct daemon *daemon)
         return;
     keep_watching(daemon, &cluster->pod_watch, "watching the pods", PODS_HELPER_VERB);
     keep_watching(daemon, &cluster->policy_watch, "watching the policies", POLICIES_HELPER_VERB);
+    census_tick(daemon);
     pods_tick(daemon);
 }
 
@@ -167,12 +140,32 @@ int cluster_check(const struct daemon *daemon, struct error *error)
     json_object_foreach(cluster->bad, name, policy)
         return fail(error, -EIO, "the ToolPolicy %s is refused: %s", name,
                     json_text(policy, "error"));
-    return pods_check(cluster, error);
+
+    const int r = pods_check(cluster, error) ?: census_check(cluster, error);
+    return r == 0 && cluster->opening.text[0] ? fail(error, -EIO, "%s", cluster->opening.text) : r;
 }
 
 bool cluster_knows_policies(const struct cluster *cluster)
 {
     return cluster->policies && cluster->policy_watch.heard && !cluster->policy_watch.busy;
+}
+
+json_t *cluster_policies_for(const struct cluster *cluster, const json_t *item)
+{
+    const char *namespace = json_text(item, "namespace"), *name;
+    const json_t *labels = json_object_get(item, "labels");
+    json_auto_t *texts = json_object();
+    json_t *policy;
+
+    json_object_foreach(json_flag(item, "ours") ? NULL : cluster->policies, name, policy) {
+        const bool is_selected = selects(json_object_get(policy, "selector"), namespace, labels);
+        json_t *text = is_selected ? json_object_get(policy, "text") : NULL;
+
+        if ((is_selected || selects(json_object_get(policy, "refused"), namespace, labels)) &&
+            json_object_set(texts, name, text ?: json_null()) < 0)
+            return NULL;
+    }
+    return TAKE_PTR(texts);
 }
 
 /* Posts an Event about OBJECT, which it releases. */
@@ -197,26 +190,38 @@ void warn_of_pod(struct daemon *daemon, const json_t *item, const char *reason, 
                  reason, message);
 }
 
-static void report_bad_policy(struct daemon *daemon, const char *name, const json_t *policy,
-                              const json_t *good)
+void warn_of_policy(struct daemon *daemon, const char *name, const json_t *policy,
+                    const char *reason, const char *message)
 {
-    auto_buf struct buf message = {};
     struct error error;
 
-    buf_printf(&message, "generation %llu is refused, ", json_count(policy, "generation"));
-    if (good)
-        buf_printf(&message, "and generation %llu stays in force", json_count(good, "generation"));
-    else if (json_is_object(json_object_get(policy, "selector")))
-        buf_puts(&message, "and with no earlier one in force, its pods can start no container");
-    else
-        buf_puts(&message, "and with no earlier one in force, it confines no pod");
-    buf_printf(&message, ": %s", json_text(policy, "error"));
-    error_format(&error, 0, "the ToolPolicy %s: %s", name, buf_text(&message));
+    error_format(&error, 0, "the ToolPolicy %s: %s", name, message);
     record_error(daemon, &error);
     post_warning(daemon,
                  json_pack("{ss ss ss ss}", "apiVersion", API_VERSION, "kind", "ToolPolicy", "name",
                            name, "uid", json_text(policy, "uid")),
-                 "PolicyRefused", buf_text(&message));
+                 reason, message);
+}
+
+static void report_bad_policy(struct daemon *daemon, const char *name, const json_t *policy,
+                              const json_t *good)
+{
+    auto_buf struct buf message = {};
+
+    buf_printf(&message, "generation %llu is refused, ", json_count(policy, "generation"));
+    if (good)
+        buf_printf(&message,
+                   "and generation %llu stays in force; any other pod that it may select can "
+                   "start no container",
+                   json_count(good, "generation"));
+    else if (json_is_object(json_object_get(policy, "selector")))
+        buf_puts(&message,
+                 "and with no earlier one in force, the pods that it may select can start "
+                 "no container");
+    else
+        buf_puts(&message, "and with no earlier one in force, it confines no pod");
+    buf_printf(&message, ": %s", json_text(policy, "error"));
+    warn_of_policy(daemon, name, policy, "PolicyRefused", buf_text(&message));
 }
 
 static void take_policies(struct daemon *daemon, json_t *items)
@@ -229,10 +234,14 @@ static void take_policies(struct daemon *daemon, json_t *items)
     json_object_foreach(items, name, policy) {
         const bool is_good = json_optional(policy, "text");
         json_t *before = json_object_get(cluster->policies, name);
-        json_t *fallback = !is_good && json_optional(before, "text") ? before : NULL;
+        const bool falls_back = !is_good && json_optional(before, "text");
+        json_auto_t *fallback = falls_back ? json_copy(before) : NULL;
 
         /* A policy that is left out would be taken for deleted. */
-        if (json_object_set(kept, name, fallback ?: policy) < 0 ||
+        if ((falls_back &&
+             json_object_set(fallback, "refused",
+                             json_object_get(policy, "selector") ?: json_null()) < 0) ||
+            json_object_set(kept, name, fallback ?: policy) < 0 ||
             (!is_good && json_object_set(bad, name, policy) < 0))
             return;
         if (!is_good && !json_equal(policy, json_object_get(cluster->bad, name)))
@@ -241,7 +250,8 @@ static void take_policies(struct daemon *daemon, json_t *items)
     cluster->bad = TAKE(bad, cluster->bad);
     cluster->policies = TAKE(kept, cluster->policies);
     if (!json_equal(kept, cluster->policies))
-        save(daemon);
+        memory_keep_policies(daemon);
+    census_soon(cluster);
 }
 
 /* Our own pod is the one that is sure to be running, so it shows how the kubelet names cgroups. */
@@ -266,7 +276,19 @@ static void check_cgroup_names(struct daemon *daemon)
 
 static void take_pods(struct daemon *daemon, json_t *items)
 {
-    json_decref(TAKE(daemon->cluster->pods, json_incref(items)));
+    struct cluster *cluster = daemon->cluster;
+    const char *uid;
+    json_t *item;
+
+    json_object_foreach(items, uid, item) {
+        if (!json_object_get(cluster->pods, uid))
+            census_note_pod(cluster, item);
+        if (json_flag(item, "ours") && cluster->opening.text[0] &&
+            !TAKE(cluster->is_opening_told, true))
+            warn_of_pod(daemon, item, "NodeNotGated", cluster->opening.text);
+    }
+    json_decref(TAKE(cluster->pods, json_incref(items)));
+    memory_keep_pods(daemon);
     check_cgroup_names(daemon);
 }
 
@@ -280,6 +302,8 @@ void cluster_hear(struct client *client, json_t *message)
     const char *problem = json_optional(message, "problem");
 
     client_send(client, json_object());
+    if (collection == &cluster->census)
+        census_hear(daemon, message);
     collection->busy = json_flag(message, "busy");
     if (!problem && !json_is_object(items))
         return;

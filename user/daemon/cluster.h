@@ -4,6 +4,7 @@
 #pragma once
 
 #include "daemon/client.h"
+#include "daemon/errands.h"
 #include "kernel/gate.h"
 
 /* A collection that a child follows. */
@@ -15,14 +16,24 @@ struct collection {
 
 struct cluster {
     struct pod_gate gate;
-    struct collection pod_watch, policy_watch;
+    struct collection pod_watch, policy_watch, census;
     json_t *pods; /* by UID, as in kube/objects.h; NULL until they are told */
-    json_t
-        *policies; /* likewise by name, as each last was good if it ever was; NULL if not known */
-    json_t *bad;   /* the policies that are not good now, as they are */
+    /* Likewise by name, as each last was good if it ever was, with the selector of a later version
+     * as `refused`. NULL if they are not known. */
+    json_t *policies;
+    json_t *known_pods; /* the last `pods` that any daemon here was told */
+    json_t *addresses;  /* the API server's own, likewise */
+    json_t *findings;   /* of the census */
+    char *namespace;    /* agbpf's */
+    u64 census_ns;      /* when the next is due, or 0 */
+    json_t *bad;        /* the policies that are not good now, as they are */
     TAILQ_HEAD(, pod) present;
     sd_event_source *review;
     struct error blindness; /* why no pod can be found on this node; or empty */
+    struct error opening;   /* why pods may start here unguarded; or empty */
+    bool is_opening_told;
+    bool is_lost; /* pods' namespaces cannot be told from their logs */
+    bool at_boot; /* this daemon only puts the gate back */
     bool uninstalls;
 };
 
@@ -40,6 +51,13 @@ void cluster_remove_saved(void);
 
 /* Is it known which policies there are, as well as it can be for now? */
 bool cluster_knows_policies(const struct cluster *cluster);
+/* The texts by name of those that select this pod, with null for one that has no good text. */
+json_t *cluster_policies_for(const struct cluster *cluster, const json_t *item);
+/* Starts a child that speaks as in kube/watch.h. PLAN needs no handle and no descriptors. */
+void cluster_start_child(struct daemon *daemon, struct collection *collection,
+                         struct errand_plan plan);
+void warn_of_policy(struct daemon *daemon, const char *name, const json_t *policy,
+                    const char *reason, const char *message);
 /* Posts a Kubernetes Event about one of `pods`. */
 void warn_of_pod(struct daemon *daemon, const json_t *item, const char *reason,
                  const char *message);

@@ -3,11 +3,13 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "daemon/arrivals.h"
 #include "daemon/containers.h"
 #include "daemon/pod_stack.h"
 #include "daemon/records.h"
 #include "kernel/canary.h"
 #include "kernel/cgroup.h"
+#include "kernel/roll.h"
 #include "kube/resolver.h"
 
 #include <sys/epoll.h>
@@ -56,9 +58,21 @@ static void answer_gate(struct pod *pod, bool succeeded)
             continue;
         if (json_object_get(covered, cgroup) && (succeeded || !waits))
             gate_answer(gate, id, ARRIVAL_ADMITTED);
+        else if (waits && roll_finds_vital(gate, pod->uid) && gate_arrival(gate, id, &arrival))
+            gate_answer(gate, id, admit_unbound(pod, &arrival, "not-bound"));
         else if (waits)
             gate_answer(gate, id, ARRIVAL_REFUSED);
     }
+}
+
+static void warn_of_merges(struct pod *pod)
+{
+    json_t *layer;
+    size_t i;
+
+    json_array_foreach(json_object_get(pod->resolved, "layers"), i, layer)
+        if (json_optional(layer, "warning"))
+            warn_of_pod(pod->daemon, pod->item, "PoliciesMerged", json_text(layer, "warning"));
 }
 
 static void finish(struct pod *pod, int result, const struct error *error)
@@ -68,6 +82,8 @@ static void finish(struct pod *pod, int result, const struct error *error)
     answer_gate(pod, result == 0);
     if (result == 0 && warning)
         warn_of_pod(pod->daemon, pod->item, "NoWorkspace", warning);
+    if (result == 0)
+        warn_of_merges(pod);
     if (result < 0 && !streq(pod->problem.text, error->text)) {
         json_t *members = pod_members(pod->item);
 
@@ -101,7 +117,9 @@ static int check_none_is_missing(const struct pod *pod, struct error *error)
     json_object_foreach(json_object_get(pod->tried, "policies"), name, text)
         if (!json_is_string(text))
             return fail(error, -EINVAL,
-                        "the ToolPolicy %s is refused, and this node has no earlier version", name);
+                        "the ToolPolicy %s is refused, and this node has no earlier version that "
+                        "selects the pod",
+                        name);
     return 0;
 }
 
@@ -111,7 +129,7 @@ static int take_resolution(struct pod *pod, struct compilation *step, struct err
     const int r = compilation_output(step, &output, error);
 
     pod->resolved = r < 0 ? NULL : json_loadb(output.data, output.size, 0, NULL);
-    if (r < 0 || json_object_size(json_object_get(pod->resolved, "policies")))
+    if (r < 0 || json_array_size(json_object_get(pod->resolved, "layers")))
         return r;
     return check_none_is_missing(pod, error)
                ?: fail(error, -EINVAL, "%s",
@@ -121,11 +139,11 @@ static int take_resolution(struct pod *pod, struct compilation *step, struct err
 /* Leaves a `step` if there is more to wait for. */
 static int advance(struct pod *pod, struct error *error)
 {
-    const char *name;
-    json_t *value;
+    json_t *layer;
+    size_t i;
 
-    json_object_foreach(json_object_get(pod->resolved, "policies"), name, value) {
-        const char *text = json_string_value(value) ?: "";
+    json_array_foreach(json_object_get(pod->resolved, "layers"), i, layer) {
+        const char *text = json_text(layer, "text");
 
         if (!policy_find(pod->daemon, text, false))
             return compilation_start(&pod->step, text, false, error) ?: await_step(pod, error);
@@ -186,8 +204,9 @@ void pod_job_consider(struct pod *pod, json_t *policies)
             (void)json_object_set(containers, cgroup, container);
     }
     json_decref(TAKE(pod->tried,
-                     json_pack("{sO sO* sO}", "policies", policies, "lasting",
-                               json_object_get(pod->item, "lasting"), "containers", containers)));
+                     json_pack("{sO so sO* sO}", "policies", policies, "groups", stack_groups(pod),
+                               "lasting", json_object_get(pod->item, "lasting"), "containers",
+                               containers)));
     put_json_line(&text, pod->tried);
 
     const int r = compilation_spawn(&pod->step, RESOLVE_HELPER_VERB, buf_text(&text), &error)

@@ -25,39 +25,75 @@ void stack_release(struct daemon *daemon, const char *cgroup, u32 tier)
         release_agent(daemon, agent, NULL);
 }
 
-static const char *policy_name(const struct attachment *agent)
+json_t *stack_groups(const struct pod *pod)
 {
-    return agent ? json_text(agent->policy->facts, "name") : "";
+    json_t *groups = json_array();
+
+    for (u32 tier = 0; tier < MAX_LAYERS; tier++) {
+        const struct attachment *agent = stack_tier(pod->daemon, pod->cgroup, tier);
+
+        if (agent)
+            (void)json_array_append_new(
+                groups, json_incref(json_object_get(agent->terms.pod, "members"))
+                            ?: json_pack("[s]", json_text(agent->policy->facts, "name")));
+    }
+    return groups;
 }
 
-static bool is_placed(const char *const *order, const char *name)
+/* A change from one stack to the next. */
+struct plan {
+    json_t *before; /* see stack_groups() */
+    json_t *layers[MAX_LAYERS];
+    bool is_done[MAX_LAYERS];
+    u32 count;
+};
+
+/* Has LAYER a policy that this tier had? */
+static bool takes_from(const struct plan *plan, const json_t *layer, u32 tier)
 {
-    for (u32 i = 0; i < MAX_LAYERS; i++)
-        if (order[i] && streq(order[i], name))
+    json_t *name;
+    size_t i;
+
+    json_array_foreach(json_array_get(plan->before, tier), i, name)
+        if (json_lists(json_object_get(layer, "members"), json_string_value(name) ?: ""))
             return true;
     return false;
 }
 
-static void place_policy(const char **order, u32 count, json_t *policies, const char *name)
+/* Those that stay keep their tiers, where those remain. */
+static void place_layers(struct plan *plan, json_t *layers)
 {
-    for (u32 i = 0; i < count && json_object_get(policies, name) && !is_placed(order, name); i++)
-        order[i] = order[i] ?: name;
+    bool is_placed[MAX_LAYERS] = {};
+
+    for (int round = 0; round < 2; round++) {
+        for (u32 i = 0; i < plan->count; i++) {
+            for (u32 tier = 0; tier < plan->count && !is_placed[i]; tier++) {
+                if (plan->layers[tier] ||
+                    !(round || takes_from(plan, json_array_get(layers, i), tier)))
+                    continue;
+                plan->layers[tier] = json_array_get(layers, i);
+                is_placed[i] = true;
+            }
+        }
+    }
 }
 
-/* Those that stay keep their tiers, where those remain; and then come before newcomers. */
-static void choose_order(const struct pod *pod, const char **order, u32 count)
+/* A tier is changed only once the policies that leave it are in force in another. */
+static u32 next_tier(const struct plan *plan)
 {
-    json_t *policies = json_object_get(pod->resolved, "policies"), *text;
-    const char *name;
+    u32 last = 0;
 
-    for (u32 i = 0; i < count; i++) {
-        name = policy_name(stack_tier(pod->daemon, pod->cgroup, i));
-        order[i] = json_object_get(policies, name) && !is_placed(order, name) ? name : NULL;
+    for (u32 tier = 0; tier < plan->count; tier++) {
+        bool is_ready = !plan->is_done[tier];
+
+        last = is_ready ? tier : last;
+        for (u32 other = 0; other < plan->count; other++)
+            is_ready &= other == tier || plan->is_done[other] ||
+                        !takes_from(plan, plan->layers[other], tier);
+        if (is_ready)
+            return tier;
     }
-    for (u32 i = count; i < MAX_LAYERS; i++)
-        place_policy(order, count, policies, policy_name(stack_tier(pod->daemon, pod->cgroup, i)));
-    json_object_foreach(policies, name, text)
-        place_policy(order, count, policies, name);
+    return last;
 }
 
 /* NAMESPACE.POD, or where that is too long or taken, its start and a part of the UID. */
@@ -81,27 +117,28 @@ static const char *name_agent(const struct pod *pod, u32 tier, struct buf *out)
 }
 
 /* A policy that moves to another tier must not forget what the agent has done. */
-static void carry_marks(const struct pod *pod, const char *name, u32 to)
+static void carry_marks(const struct pod *pod, const struct plan *plan, u32 to)
 {
     const struct kernel *kernel = &pod->daemon->kernel;
+    const u32 index = stacked_agent(kernel, pod->cgroup, to);
 
-    for (u32 tier = to + 1; tier < MAX_LAYERS; tier++) {
-        const struct attachment *from = stack_tier(pod->daemon, pod->cgroup, tier);
+    for (u32 tier = 0; index && tier < MAX_LAYERS; tier++) {
+        const struct agent *from = &kernel->agents[stacked_agent(kernel, pod->cgroup, tier)];
 
-        for (u32 i = 0; streq(policy_name(from), name) && i < MAX_AGENT_MARKS &&
-                        kernel->agents[from->index].marks[i];
-             i++)
-            (void)kernel_set_mark(kernel, stacked_agent(kernel, pod->cgroup, to),
-                                  kernel->agents[from->index].marks[i]);
+        for (u32 i = 0;
+             takes_from(plan, plan->layers[to], tier) && i < MAX_AGENT_MARKS && from->marks[i]; i++)
+            (void)kernel_set_mark(kernel, index, from->marks[i]);
     }
 }
 
-static int apply_tier(const struct pod *pod, json_t *facts, u32 tier, const char *name,
-                      struct error *error)
+static int apply_tier(const struct pod *pod, const struct plan *plan, u32 tier, struct error *error)
 {
     struct daemon *daemon = pod->daemon;
     struct loaded_policy *policy =
-        policy_find(daemon, json_text(json_object_get(pod->resolved, "policies"), name), false);
+        policy_find(daemon, json_text(plan->layers[tier], "text"), false);
+    json_auto_t *facts = json_pack("{sO sO sO}", "item", pod->item, "containers",
+                                   json_object_get(pod->resolved, "containers"), "members",
+                                   json_object_get(plan->layers[tier], "members"));
     struct attachment *agent = stack_tier(daemon, pod->cgroup, tier);
     const struct loaded_policy *before = agent ? agent->policy : NULL;
     auto_buf struct buf agent_name = {};
@@ -111,11 +148,13 @@ static int apply_tier(const struct pod *pod, json_t *facts, u32 tier, const char
                                 .pod = facts,
                                 .tier = tier};
 
-    if (agent)
-        carry_marks(pod, name, tier);
+    if (!facts)
+        return fail(error, -ENOMEM, "cannot bind the pod: %m");
+    carry_marks(pod, plan, tier);
 
     const int r =
         check_terms(daemon, &terms, error) ?: attach(daemon, &terms, policy, &agent, error);
+    carry_marks(pod, plan, tier); /* to a tier that is new, and those that were set meanwhile */
     if (r < 0 || before == policy)
         return r;
     record_attachment(daemon, agent, before ? "replaced" : "attached", NULL);
@@ -137,26 +176,27 @@ static bool has_run(const struct pod *pod)
 int stack_apply(const struct pod *pod, struct error *error)
 {
     struct daemon *daemon = pod->daemon;
-    const size_t wanted = json_object_size(json_object_get(pod->resolved, "policies"));
-    const u32 count = wanted < MAX_LAYERS ? wanted : MAX_LAYERS;
+    json_t *layers = json_object_get(pod->resolved, "layers");
+    json_auto_t *before = stack_groups(pod);
+    struct plan plan = {before, .count = json_array_size(layers)};
     const bool is_new = !stack_tier(daemon, pod->cgroup, 0);
-    json_auto_t *facts = json_pack("{sO sO}", "item", pod->item, "containers",
-                                   json_object_get(pod->resolved, "containers"));
-    const char *order[MAX_LAYERS] = {};
-    int r = facts ? 0 : fail(error, -ENOMEM, "cannot bind the pod: %m");
 
+    if (plan.count > MAX_LAYERS)
+        return fail(error, -EBADMSG, "the resolver's output is damaged");
     /* While the containers that have ended still have their names. */
     (void)events_poll(daemon);
-    choose_order(pod, order, count);
-    for (u32 tier = 0; tier < count && r == 0; tier++)
-        r = apply_tier(pod, facts, tier, order[tier], error);
-    if (r < 0)
-        return r;
-    stack_release(daemon, pod->cgroup, count);
+    place_layers(&plan, layers);
+    for (u32 done = 0; done < plan.count; done++) {
+        const u32 tier = next_tier(&plan);
+        const int r = apply_tier(pod, &plan, tier, error);
+
+        if (r < 0)
+            return r;
+        plan.is_done[tier] = true;
+    }
+    stack_release(daemon, pod->cgroup, plan.count);
     survey_agent(daemon, stack_tier(daemon, pod->cgroup, 0));
     if (is_new && has_run(pod))
         note_present_processes(daemon, stack_tier(daemon, pod->cgroup, 0));
-    return wanted > count ? fail(error, -E2BIG, "%zu policies select it, over the limit of %d",
-                                 wanted, MAX_LAYERS)
-                          : 0;
+    return 0;
 }

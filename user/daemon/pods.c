@@ -8,7 +8,6 @@
 #include "daemon/records.h"
 #include "daemon/roster.h"
 #include "kernel/cgroup.h"
-#include "policy/selector.h"
 
 #define MAX_JOBS 4
 #define TICKS_PER_REVIEW 5
@@ -61,22 +60,6 @@ static void visit_cgroup(const char *path, void *data)
         find_pod(round->daemon, path, id);
 }
 
-/* Texts by name, with null for a policy that has no good one. */
-static json_t *policies_for(const struct pod *pod)
-{
-    json_auto_t *texts = json_object();
-    const char *name;
-    json_t *policy;
-
-    json_object_foreach(pod->daemon->cluster->policies, name, policy)
-        if (!json_flag(pod->item, "ours") &&
-            selects(json_object_get(policy, "selector"), json_text(pod->item, "namespace"),
-                    json_object_get(pod->item, "labels")) &&
-            json_object_set(texts, name, json_object_get(policy, "text") ?: json_null()) < 0)
-            return NULL;
-    return TAKE_PTR(texts);
-}
-
 static size_t count_jobs(const struct cluster *cluster)
 {
     size_t count = 0;
@@ -102,7 +85,7 @@ static void review_known_pod(struct pod *pod)
 {
     struct cluster *cluster = pod->daemon->cluster;
     const enum pod_state state = pod_get_state(pod);
-    json_auto_t *policies = policies_for(pod);
+    json_auto_t *policies = cluster_policies_for(cluster, pod->item);
 
     if (!policies)
         return;
@@ -126,6 +109,8 @@ static void review_pod(struct pod *pod)
 
     if (item)
         json_decref(TAKE(pod->item, json_incref(item)));
+    if (!pod->item)
+        pod->item = json_incref(json_object_get(cluster->known_pods, pod->uid));
     if (json_flag(item, "ours"))
         cluster->uninstalls = json_flag(item, "uninstall");
     /* What was saved of a pod is used only once the cluster has had its say. */
@@ -198,15 +183,23 @@ void pods_review_soon(struct daemon *daemon)
     (void)sd_event_source_set_enabled(daemon->cluster->review, SD_EVENT_ONESHOT);
 }
 
+static void record_uncounted(struct daemon *daemon, const char *event, u64 execs)
+{
+    if (execs)
+        record_json(daemon, "agent", NULL,
+                    json_pack("{ss ss sI}", "event", event, "reason", "gate-full", "execs",
+                              (json_int_t)execs));
+}
+
 void pods_tick(struct daemon *daemon)
 {
     static unsigned ticks;
-    const u64 lost = __atomic_exchange_n(&daemon->cluster->gate.state->lost, 0, __ATOMIC_SEQ_CST);
+    const struct pod_gate *gate = &daemon->cluster->gate;
 
-    if (lost)
-        record_json(daemon, "agent", NULL,
-                    json_pack("{ss ss sI}", "event", "unguarded", "reason", "gate-full", "execs",
-                              (json_int_t)lost));
+    record_uncounted(daemon, "unguarded",
+                     __atomic_exchange_n(&gate->state->lost, 0, __ATOMIC_SEQ_CST));
+    record_uncounted(daemon, "not-bound",
+                     __atomic_exchange_n(&gate->lookout->refused, 0, __ATOMIC_SEQ_CST));
     if (++ticks % TICKS_PER_REVIEW == 0)
         pods_review_soon(daemon);
 }

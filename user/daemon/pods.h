@@ -13,6 +13,7 @@ struct pod {
     u64 id;
     enum pod_state unnoted;   /* what the gate should have, if it could not be told */
     bool found;               /* by the latest review */
+    bool has_expired;         /* an Event has said that a container waited in vain */
     json_t *item;             /* see kube/objects.h; the last that was known, or NULL */
     json_t *tried;            /* what its resolver was last given */
     json_t *resolved;         /* and what that wrote, while this is being compiled */

@@ -84,7 +84,8 @@ static size_t on_header(const char *bytes, size_t one, size_t size, void *header
 #define SET(option, value) \
     (code = code ?: curl.easy_setopt(transfer->handle, CURLOPT_##option, value))
 
-static CURLcode configure(struct transfer *transfer, const struct curl_slist *headers)
+static CURLcode configure(struct transfer *transfer, const struct curl_slist *headers,
+                          const struct curl_slist *route)
 {
     const struct request_to *request = transfer->request;
     const char *authorities = request->authorities ?: "";
@@ -95,6 +96,7 @@ static CURLcode configure(struct transfer *transfer, const struct curl_slist *he
     SET(PROTOCOLS_STR, "http,https");
     SET(USERAGENT, "agbpf/" AGBPF_VERSION);
     SET(HTTPHEADER, headers);
+    SET(CONNECT_TO, route);
     SET(CUSTOMREQUEST, request->method);
     SET(TIMEOUT, request->timeout_s);
     SET(CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
@@ -133,7 +135,12 @@ int http_send(const struct request_to *request, struct response *ret, struct err
         if (!handle || !headers || strpbrk(*header, "\r\n") || !curl.slist_append(headers, *header))
             return fail(error, -EINVAL, "a header has a line break in it, or memory ran out");
 
-    const CURLcode code = configure(&transfer, headers) ?: curl.easy_perform(handle);
+    auto_buf struct buf way = {};
+    buf_printf(&way, "::%s", request->by_way_of ?: ":");
+
+    const struct curl_slist route = {(char *)buf_text(&way), NULL};
+    const CURLcode code = configure(&transfer, headers, request->by_way_of ? &route : NULL)
+                              ?: curl.easy_perform(handle);
     (void)curl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &ret->status);
     if (transfer.too_large)
         return fail(error, -EFBIG, "it is over the limit of %zu bytes", request->limit);

@@ -19,6 +19,7 @@ struct request_to {
      * coming, it is still called about once a second. */
     bool (*take)(void *data, long status, struct buf *body);
     void *data;
+    const char *by_way_of; /* ADDRESS:PORT to connect to in place of the URL's; or NULL */
 };
 
 struct response {

@@ -41,10 +41,16 @@ static int ignore_ring(void *context, void *data, size_t size)
 
 int gate_open(struct pod_gate *gate, struct error *error)
 {
-    *gate = (struct pod_gate){map_into_memory(0, MAP_PREFIX, "gate", sizeof(struct gate)),
-                              open_pinned_map("pods"), open_pinned_map("arrivals"),
-                              open_pinned_map("doorbell"), NULL};
-    if (gate->state && gate->pods >= 0 && gate->arrivals >= 0 && gate->doorbell >= 0)
+    *gate = (struct pod_gate){.state = map_into_memory(0, MAP_PREFIX, "gate", sizeof(struct gate)),
+                              .pods = open_pinned_map("pods"),
+                              .arrivals = open_pinned_map("arrivals"),
+                              .doorbell = open_pinned_map("doorbell"),
+                              .lookout =
+                                  map_into_memory(0, MAP_PREFIX, "lookout", sizeof(struct lookout)),
+                              .roll = open_pinned_map("roll"),
+                              .origins = open_pinned_map("origins")};
+    if (gate->state && gate->pods >= 0 && gate->arrivals >= 0 && gate->doorbell >= 0 &&
+        gate->lookout && gate->roll >= 0 && gate->origins >= 0)
         gate->bell = ring_buffer__new(gate->doorbell, ignore_ring, NULL, NULL);
     return gate->bell ? 0 : fail(error, -ENOENT, "the programs in force have no pod gate");
 }
@@ -88,10 +94,15 @@ void gate_answer(const struct pod_gate *gate, u64 container, enum arrival_state 
     (void)bpf_map_update_elem(gate->arrivals, &container, &arrival, BPF_ANY);
 }
 
+void gate_forget_arrival(const struct pod_gate *gate, u64 container)
+{
+    (void)bpf_map_delete_elem(gate->arrivals, &container);
+}
+
 void gate_forget(const struct pod_gate *gate, u64 cgroup)
 {
     (void)bpf_map_delete_elem(gate->pods, &cgroup);
-    (void)bpf_map_delete_elem(gate->arrivals, &cgroup);
+    gate_forget_arrival(gate, cgroup);
 }
 
 void gate_list(int map, struct buf *ids)

@@ -11,6 +11,8 @@ struct pod_gate {
     struct gate *state;
     int pods, arrivals, doorbell;
     struct ring_buffer *bell;
+    struct lookout *lookout;
+    int roll, origins;
 };
 
 /* For a daemon that runs in a pod, before it looks at the host. */
@@ -24,6 +26,7 @@ int gate_set_pod(const struct pod_gate *gate, u64 pod, enum pod_state state);
 enum pod_state gate_pod(const struct pod_gate *gate, u64 pod);
 bool gate_arrival(const struct pod_gate *gate, u64 container, struct arrival *ret);
 void gate_answer(const struct pod_gate *gate, u64 container, enum arrival_state state);
+void gate_forget_arrival(const struct pod_gate *gate, u64 container);
 void gate_forget(const struct pod_gate *gate, u64 cgroup);
 /* Appends the ids that MAP has, which is `pods` or `arrivals`. */
 void gate_list(int map, struct buf *ids);

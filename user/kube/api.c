@@ -38,6 +38,32 @@ char *own_namespace(void)
                                                                       : strdup(buf_text(&name));
 }
 
+/* Keeps to the way that last worked. The first is the Service's own, and the certificate must be
+ * good for that on all of them. */
+static int send_by_any_way(struct request_to request, struct response *ret, struct error *error)
+{
+    static size_t way;
+    auto_free char *list = strdup(getenv(ADDRESSES_VARIABLE) ?: "");
+    const char *ways[1 + MAX_API_ADDRESSES] = {};
+    size_t count = 1;
+    struct error later;
+    int first = 0;
+
+    for (char *rest = list; rest && count < COUNT_OF(ways) && *rest;)
+        ways[count++] = strsep(&rest, " ");
+    for (size_t tried = 0; tried < count; tried++, way++) {
+        request.by_way_of = ways[way % count];
+
+        const int r = http_send(&request, ret, &later);
+        if (r < 0 && (!tried || ret->status))
+            *error = later;
+        if (r == 0 || ret->status)
+            return r;
+        first = first ?: r;
+    }
+    return first;
+}
+
 int api_send(struct request_to request, struct response *ret, struct error *error)
 {
     const char *host = getenv("KUBERNETES_SERVICE_HOST") ?: "";
@@ -59,7 +85,7 @@ int api_send(struct request_to request, struct response *ret, struct error *erro
                                            ? "Content-Type: application/merge-patch+json"
                                            : "Content-Type: application/json",
                                        NULL};
-    return http_send(&request, ret, error);
+    return send_by_any_way(request, ret, error);
 }
 
 int api_failure(long status, const json_t *object, struct error *error)

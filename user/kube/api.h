@@ -7,6 +7,10 @@
 
 #define MAX_API_BYTES (64U << 20) /* of a page of a list, or of one change */
 #define API_TIMEOUT_S 60
+#define MAX_API_ADDRESSES 8
+/* Has the server's own addresses, each ADDRESS:PORT and a space. They are tried when its Service
+ * cannot be reached: that takes kube-proxy, whose pod may be waiting for agbpf. */
+#define ADDRESSES_VARIABLE "AGBPF_API_ADDRESSES"
 
 /* Fails unless the environment says where the server is. */
 int api_check_environment(struct error *error);

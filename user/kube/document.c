@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "kube/document.h"
 
+#include "base/text.h"
 #include "policy/check.h"
 #include "policy/parse.h"
 #include "policy/selector.h"
@@ -74,18 +75,57 @@ static void drop_command_tests(struct policy *policy)
     policy->tests.count = kept;
 }
 
-json_t *selector_alone(const json_t *spec)
+/* NULL if it is wrong. */
+static json_t *read_selector(json_t *selector)
 {
     auto_context struct context context = {};
     auto_buf struct buf text = {};
-    json_auto_t *document =
-        json_pack("{ss ss s{sO*}}", "apiVersion", API_VERSION, "kind", "ToolPolicy", "spec",
-                  "selector", json_object_get(spec, "selector"));
+    json_auto_t *document = json_pack("{ss ss s{sO*}}", "apiVersion", API_VERSION, "kind",
+                                      "ToolPolicy", "spec", "selector", selector);
 
     put_json_line(&text, document);
 
     const struct policy *policy = policy_parse(&context, buf_text(&text), text.size);
-    return context.errors ? json_null() : selector_to_json(&policy->selector);
+    return context.errors ? NULL : selector_to_json(&policy->selector);
+}
+
+/* Leaving a part out can only select more. But a slip must not stop the cluster's own pods. */
+static json_t *widest_reading(json_t *selector)
+{
+    json_auto_t *sound = json_object();
+    const char *key;
+    json_t *part;
+
+    json_object_foreach(selector, key, part) {
+        json_auto_t *alone = json_pack("{sO}", key, part), *read = read_selector(alone);
+
+        if (!sound || (read && json_object_set(sound, key, part) < 0))
+            out_of_memory();
+    }
+
+    json_t *widest = read_selector(sound);
+    if (!json_array_size(json_object_get(widest, "namespaces")))
+        (void)json_object_set_new(widest, "spared", json_pack("[s]", SYSTEM_NAMESPACE));
+    return widest;
+}
+
+json_t *selector_alone(json_t *spec)
+{
+    static const char *const keys[] = {"selector",    "namespaces",       "labels",
+                                       "matchLabels", "matchExpressions", NULL};
+    json_t *selector = json_object_get(spec, "selector"), *value;
+    const char *key;
+
+    if (selector && !json_is_null(selector))
+        return read_selector(selector) ?: widest_reading(selector);
+    /* It may be misspelt, or its parts not indented. */
+    json_object_foreach(spec, key, value) {
+        const char *meant = closest_word(key, keys);
+
+        if (meant && !json_is_null(value))
+            return widest_reading(meant == keys[0] ? value : spec);
+    }
+    return json_null();
 }
 
 json_t *check_document(const json_t *document)

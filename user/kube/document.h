@@ -10,8 +10,9 @@
 struct policy *load_document(struct context *context, const char *text);
 /* All the context's errors as one text, or NULL. */
 json_t *errors_to_json(const struct context *context);
-/* Whatever else is wrong with SPEC. Null if it has none, or that is wrong too. */
-json_t *selector_alone(const json_t *spec);
+/* Whatever else is wrong with SPEC; null if it has none. Of one that is wrong too, all that it
+ * may have been meant to select. */
+json_t *selector_alone(json_t *spec);
 /* Limits this process, and then compiles and tests it. Returns {selector, text} or {error}. */
 json_t *check_document(const json_t *document);
 /* To 2 GiB and 60 s. */

@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "kube/container.h"
 #include "kube/document.h"
+#include "kube/layers.h"
+#include "kube/merge.h"
 #include "policy/render.h"
 #include "policy/resolve.h"
 
@@ -14,34 +16,6 @@ struct job {
     json_t *containers, *kept; /* `kept` is what each resolves to now, by cgroup */
     const char *warning;
 };
-
-/* Both are what one policy resolved to, so they differ only in their lists of patterns. */
-static void unite(json_t *into, json_t *from, bool by_place)
-{
-    const char *key;
-    json_t *part;
-    size_t i;
-
-    json_object_foreach(from, key, part) {
-        if (json_object_get(into, key))
-            unite(json_object_get(into, key), part, streq(key, "rules"));
-        else if (json_object_set_new(into, key, json_deep_copy(part)) < 0)
-            out_of_memory();
-    }
-
-    json_auto_t *present = json_object();
-    char digest[SHA256_HEX + 1];
-    json_array_foreach(by_place ? NULL : into, i, part)
-        if (json_digest(part, digest) < 0 || json_object_set(present, digest, part) < 0)
-            out_of_memory();
-    json_array_foreach(from, i, part) {
-        if (by_place)
-            unite(json_array_get(into, i), part, false);
-        else if (json_digest(part, digest) < 0 ||
-                 (!json_object_get(present, digest) && json_array_append(into, part) < 0))
-            out_of_memory();
-    }
-}
 
 static json_t *resolve_in(struct job *job, const char *text, const json_t *container)
 {
@@ -78,7 +52,6 @@ static json_t *resolve_in_all(struct job *job, const char *text)
 {
     const char *digest = identify(&job->context, text), *cgroup;
     json_auto_t *united = NULL;
-    auto_buf struct buf line = {};
     json_t *container;
 
     json_object_foreach(job->containers, cgroup, container) {
@@ -95,9 +68,7 @@ static json_t *resolve_in_all(struct job *job, const char *text)
         else
             (void)json_object_del(job->kept, cgroup);
     }
-    united = united ?: resolve_in(job, text, NULL);
-    put_json_line(&line, united);
-    return line.failed ? NULL : json_stringn(line.data, line.size - 1);
+    return TAKE_PTR(united) ?: resolve_in(job, text, NULL);
 }
 
 /* One that has ended stays while the kubelet may start it again, and has not yet. */
@@ -151,7 +122,7 @@ static json_t *containers_to_keep(const struct job *job)
 int run_resolve_helper(void)
 {
     json_auto_t *given = json_loadfd(STDIN_FILENO, 0, NULL), *kept = json_object(),
-                *texts = json_object();
+                *documents = json_object();
     struct job job = {.containers = json_object_get(given, "containers"), .kept = kept};
     const char *name;
     json_t *text;
@@ -162,13 +133,19 @@ int run_resolve_helper(void)
         return EXIT_UNABLE;
     json_object_foreach(json_object_get(given, "policies"), name, text)
         if (json_is_string(text) &&
-            json_object_set_new(texts, name, resolve_in_all(&job, json_string_value(text))) < 0)
+            json_object_set_new(documents, name, resolve_in_all(&job, json_string_value(text))) < 0)
             out_of_memory();
 
-    json_auto_t *reply = job.context.errors
-                             ? json_pack("{so}", "error", errors_to_json(&job.context))
-                             : json_pack("{sO so ss*}", "policies", texts, "containers",
-                                         containers_to_keep(&job), "warning", job.warning);
+    json_auto_t *layers =
+        job.context.errors ? NULL : fit_into_layers(documents, json_object_get(given, "groups"));
+    if (!layers && !job.context.errors)
+        report(&job.context, (struct position){},
+               "%zu policies select it, and their marks or modes keep them from sharing %d layers",
+               json_object_size(documents), MAX_LAYERS);
+
+    json_auto_t *reply = layers ? json_pack("{sO so ss*}", "layers", layers, "containers",
+                                            containers_to_keep(&job), "warning", job.warning)
+                                : json_pack("{so}", "error", errors_to_json(&job.context));
     print_json_line(reply);
     context_done(&job.context);
     return 0;

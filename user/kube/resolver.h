@@ -5,8 +5,8 @@
  *
  * Stdin has JSON with the `policies`' texts by name (null for one to leave out), the `lasting`
  * containers' names, and the `containers` by cgroup: each as this last wrote it, and with a `pid`
- * if it runs. It writes `error`; or the resolved `policies`, the `containers` that those cover, and
- * perhaps a `warning`.
+ * if it runs. It has the `groups` of policies that share a layer now. It writes `error`; or the
+ * `layers` as in layers.h, the `containers` that those cover, and perhaps a `warning`.
  *
  * What a policy came to in a container is kept with that. Resolving it again would let an agent
  * shed a rule by removing the symlink that the rule had been followed through.

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "kube/api.h"
+#include "kube/census.h"
 #include "kube/objects.h"
 
 #include <sodium.h>
@@ -34,7 +35,7 @@ struct watcher {
     struct error error;
 };
 
-static void tell_daemon(json_t *message)
+void tell_daemon(json_t *message)
 {
     json_auto_t *owned = message;
     auto_buf struct buf line = {};
@@ -218,6 +219,8 @@ int run_pods_helper(void)
 
 int run_policies_helper(void)
 {
+    if (getenv(CENSUS_VARIABLE))
+        return take_census();
     return run_watcher(&(struct watcher){.path = "/apis/agbpf.dev/v1/toolpolicies?",
                                          .key = policy_key,
                                          .digest = digest_policy,

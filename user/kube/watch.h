@@ -9,9 +9,14 @@
  */
 #pragma once
 
+#include "base/json.h"
+
 #define PODS_HELPER_VERB "pods-helper"
 #define POLICIES_HELPER_VERB "policies-helper"
 
 /* They give up root, and return an exit status. */
 int run_pods_helper(void);
 int run_policies_helper(void);
+
+/* Sends MESSAGE, which it releases, and waits for the reply. */
+void tell_daemon(json_t *message);

@@ -130,5 +130,7 @@ bool selects(const json_t *selector, const char *namespace, const json_t *labels
         if (is_among(json_object_get(rule, "values"),
                      json_optional(labels, json_text(rule, "key"))) != json_flag(rule, "wanted"))
             return false;
-    return json_is_object(selector) && is_among(json_object_get(selector, "namespaces"), namespace);
+    return json_is_object(selector) &&
+           !json_lists(json_object_get(selector, "spared"), namespace) &&
+           is_among(json_object_get(selector, "namespaces"), namespace);
 }

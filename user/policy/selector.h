@@ -7,8 +7,11 @@
 #include "policy/fields.h"
 #include "policy/model.h"
 
+#define SYSTEM_NAMESPACE "kube-system"
+
 void parse_selector(struct context *context, struct policy *policy, const struct node *node);
 /* {namespaces, labels: [{key, values, wanted}]}, or null if the policy has none. */
 json_t *selector_to_json(const struct selector *selector);
-/* Null selects nothing, and an empty selector everything. */
+/* Null selects nothing, and an empty selector everything. It may also list namespaces as `spared`.
+ */
 bool selects(const json_t *selector, const char *namespace, const json_t *labels);

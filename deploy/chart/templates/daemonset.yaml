@@ -32,6 +32,7 @@ spec:
           args: [daemon, --kubernetes]
           env:
             - {name: AGBPF_NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: AGBPF_POD_LOGS, value: {{ .Values.podLogsDir | default "/var/log/pods" | quote }}}
             {{- include "agbpf.apiServer" . | indent 12 }}
           ports: [{name: metrics, containerPort: 9464}]
           startupProbe: {httpGet: {path: /livez, port: metrics}, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 120}

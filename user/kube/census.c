@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "kube/census.h"
+
+#include "base/privilege.h"
+#include "base/proc.h"
+#include "kube/api.h"
+#include "kube/watch.h"
+
+#define SERVER_SLICE "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
+
+/* Where kube-proxy would send a request for the Service. */
+static json_t *server_addresses(void)
+{
+    json_auto_t *slice = NULL;
+    json_t *addresses = json_array(), *endpoint;
+    size_t i;
+
+    (void)api_call("GET", SERVER_SLICE, NULL, &slice, &(struct error){});
+
+    const u64 port = json_count(json_array_get(json_object_get(slice, "ports"), 0), "port");
+    json_array_foreach(json_object_get(slice, "endpoints"), i, endpoint) {
+        const char *address =
+            json_string_value(json_array_get(json_object_get(endpoint, "addresses"), 0));
+
+        if (address && port && i < MAX_API_ADDRESSES)
+            (void)json_array_append_new(
+                addresses,
+                json_sprintf(strchr(address, ':') ? "[%s]:%llu" : "%s:%llu", address, port));
+    }
+    return addresses;
+}
+
+/* As `kubectl get --selector` takes them. */
+static void put_labels(struct buf *out, const json_t *selector)
+{
+    json_t *rule, *value;
+    size_t i, j;
+
+    json_array_foreach(json_object_get(selector, "labels"), i, rule) {
+        const json_t *values = json_object_get(rule, "values");
+        const bool wanted = json_flag(rule, "wanted");
+
+        buf_printf(out, "%s%s%s", i ? "," : "", wanted || json_array_size(values) ? "" : "!",
+                   json_text(rule, "key"));
+        json_array_foreach(values, j, value)
+            buf_printf(out, "%s%s",
+                       j        ? ","
+                       : wanted ? " in ("
+                                : " notin (",
+                       json_string_value(value));
+        buf_puts(out, json_array_size(values) ? ")" : "");
+    }
+}
+
+/* Returns whether there is such a pod, or a negative errno. NAMESPACE is NULL for any. */
+static int has_pod(const char *namespace, const char *labels)
+{
+    json_auto_t *list = NULL;
+    auto_buf struct buf path = {};
+
+    buf_puts(&path, namespace ? "/api/v1/namespaces/" : "/api/v1");
+    put_url_encoded(&path, namespace ?: "");
+    buf_puts(&path, "/pods?limit=1&labelSelector=");
+    put_url_encoded(&path, labels);
+    return api_call("GET", buf_text(&path), NULL, &list, &(struct error){})
+               ?: json_array_size(json_object_get(list, "items")) ||
+                      *json_text(json_object_get(list, "metadata"), "continue");
+}
+
+/* NULL if the server would not say. */
+static json_t *examine(json_t *selector)
+{
+    const json_t *namespaces = json_object_get(selector, "namespaces");
+    auto_buf struct buf labels = {}, fault = {};
+    int matched = 0;
+    json_t *name;
+    size_t i;
+
+    if (!json_is_object(selector))
+        return json_pack("{sO ss}", "selector", selector, "fault",
+                         "it has no selector, so it confines no pod");
+    put_labels(&labels, selector);
+    if (!json_array_size(namespaces))
+        matched = has_pod(NULL, buf_text(&labels));
+    json_array_foreach(namespaces, i, name) {
+        const char *namespace = json_string_value(name);
+        const int r = has_pod(namespace, "");
+
+        if (r < 0)
+            return NULL;
+        if (!r)
+            buf_printf(&fault, "%s%s",
+                       fault.size ? ", " : "its selector names a namespace that no pod is in: ",
+                       namespace);
+        else if (!matched)
+            matched = labels.size ? has_pod(namespace, buf_text(&labels)) : 1;
+    }
+    if (!matched && !fault.size)
+        buf_printf(&fault, "it selects no pod, since none has the labels \"%s\"",
+                   buf_text(&labels));
+    return matched < 0 ? NULL
+                       : json_pack("{sO ss*}", "selector", selector, "fault",
+                                   fault.size ? buf_text(&fault) : NULL);
+}
+
+int take_census(void)
+{
+    const pid_t parent = getppid();
+
+    if (give_up_root(NOBODY, NOBODY) < 0 || die_with_parent(parent) < 0)
+        return EXIT_UNABLE;
+
+    json_auto_t *selectors = json_loadfd(STDIN_FILENO, 0, NULL);
+    json_t *findings = json_object(), *selector;
+    const char *name;
+
+    json_object_foreach(selectors, name, selector)
+        (void)json_object_set_new(findings, name, examine(selector));
+    tell_daemon(json_pack("{so so}", "findings", findings, "addresses", server_addresses()));
+    return 0;
+}

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * The child that asks the API server what a node's own watches cannot tell.
+ *
+ * Stdin has selectors by their policies' names. It sends one line as in watch.h, with the server's
+ * own `addresses`, and `findings` by name: each {selector}, with a `fault` if that looks mistyped.
+ * What it could not find out is left out.
+ */
+#pragma once
+
+/* Has the policies' helper do this in place of watching. */
+#define CENSUS_VARIABLE "AGBPF_CENSUS"
+
+/* Gives up root, and returns an exit status. */
+int take_census(void);
