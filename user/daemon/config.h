@@ -35,6 +35,7 @@ struct config {
     struct retention retention;
     bool has_default_size;            /* which depends on the disk; see bound.h */
     struct addrinfo *metrics_address; /* or NULL */
+    const char *metrics_token;        /* or NULL */
 };
 
 /* No file is an empty configuration. */
