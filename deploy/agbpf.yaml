@@ -47,6 +47,7 @@ data:
       listen: :9464
     retention:
       maxSize: 1G
+      minAge: 3d
 ---
 # Source: agbpf/templates/account.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -98,7 +99,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: agbpf, app.kubernetes.io/component: daemon}
-      annotations: {agbpf.dev/config: "0b0c7976e61299b9"}
+      annotations: {agbpf.dev/config: "dc39d4be6097523f"}
     spec:
       serviceAccountName: agbpf
       hostPID: true

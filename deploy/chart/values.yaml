@@ -9,7 +9,7 @@ imagePullSecrets: []
 # `tokenFile`, which names a key of configSecret.
 config:
   metrics: {listen: ":9464"}
-  retention: {maxSize: 1G}
+  retention: {maxSize: 1G, minAge: 3d}
 # A Secret whose files appear beside agbpf.yaml, for the exports and notifiers that name them.
 configSecret: ""
 

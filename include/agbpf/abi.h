@@ -208,13 +208,14 @@ enum reason {
  * the refusal has no effect, and the same thread's next event has EVENT_FOUND. */
 #define EVENT_IF_ABSENT 128U
 #define EVENT_FOUND 256U
-#define EVENT_REFUSED 512U    /* denied by an answer */
-#define EVENT_LINK 1024U      /* the other name is a link's source */
-#define EVENT_SOURCE 2048U    /* the ruling is about the other name, and not the first */
-#define EVENT_HELLO 4096U     /* about the server name in a TLS ClientHello, or the lack of one */
-#define EVENT_BUDGET 8192U    /* an answer is for its rule's budget, whatever the object */
-#define EVENT_TOGETHER 32768U /* an answer is for the process's other calls under the same rules \
-                               */
+#define EVENT_REFUSED 512U /* denied by an answer */
+#define EVENT_LINK 1024U   /* the other name is a link's source */
+#define EVENT_SOURCE 2048U /* the ruling is about the other name, and not the first */
+#define EVENT_HELLO 4096U  /* about the server name in a TLS ClientHello, or the lack of one */
+#define EVENT_BUDGET 8192U /* an answer is for its rule's budget, whatever the object */
+#define EVENT_TOGETHER                                                        \
+    32768U /* an answer is for the process's other calls under the same rules \
+            */
 
 /* Identifies a held call: a digest of its operation, object and policy generations. An answer for
  * the whole agent names no thread, and has the id of the agent's cgroup as `started_ns`, so that it

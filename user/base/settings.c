@@ -72,7 +72,7 @@ bool variable_is_secret(const char *name, const char *value)
 {
     struct span span;
 
-    if (find_secret(value, strlen(value), 0, &span))
+    if (next_secret(&(struct secret_search){.bytes = value, .size = strlen(value)}, &span))
         return true;
     return !is_plainly_harmless(name, value) &&
            (is_named_as_secret(name) || looks_random(name, value));
@@ -125,8 +125,9 @@ bool put_without_secrets(struct buf *out, const char *text)
         buf_put(&half, text + done, secret.start - done);
     buf_puts(&half, text + done);
     done = 0;
-    for (struct span secret; find_secret(buf_text(&half), half.size, done, &secret);
-         done = secret.end)
+
+    struct secret_search search = {.bytes = buf_text(&half), .size = half.size};
+    for (struct span secret; next_secret(&search, &secret); done = secret.end)
         buf_put(out, half.data + done, secret.start - done);
     buf_puts(out, buf_text(&half) + done);
     out->failed |= half.failed;

@@ -31,7 +31,7 @@ struct attachment {
     struct survey *survey;
     bool limits_failed;
     bool told_of_sandbox;
-    bool is_server; /* see sessions.h */
+    bool is_server;           /* see sessions.h */
     struct compilation *step; /* towards its baseline's layer */
     bool step_compiles;
     /* For `run`: */
