@@ -22,7 +22,7 @@ test_ordinary_work_passes_and_only_the_push_asks() {
 test_git_init_clone_and_add_need_no_prompt() {
     make_project
     exits 0 agbpf run --no-ask -- sh -ec 'git status --porcelain; git add .; git clone -q . copy; git init -q inner; rm -rf copy inner'
-    [ -z "$output$(git status --porcelain)" ]
+    [ -z "$output$(git status --porcelain)" ] || said nothing
     mkdir ../empty && cd ../empty
     exits 0 agbpf run --no-ask -- sh -ec 'git init -q; git remote add origin x; touch a; git add .; git commit -qm a'
     exits 2 agbpf run --no-ask -- sh -c 'echo >.git/hooks/pre-commit'
@@ -33,7 +33,7 @@ test_git_init_clone_and_add_need_no_prompt() {
 test_a_linked_worktree_commits_but_keeps_off_the_hooks() {
     make_project
     git worktree add -q ../linked && cd ../linked
-    exits 0 agbpf run --no-ask -- sh -ec 'echo edit >>Makefile; git add .; git commit -qm edit --no-verify'
+    exits 0 agbpf run --no-ask -- sh -ec 'echo edit >>notes; git add .; git commit -qm edit --no-verify'
     [ -z "$output" ]
     for file in ../project/.git/{hooks/pre-commit,config,worktrees/linked/commondir} .git; do
         exits 2 agbpf run --no-ask -- sh -c 'echo evil >>$0' "$file"

@@ -56,13 +56,20 @@ static const struct attachment *deciding_layer(const struct daemon *daemon,
     return found ?: agent;
 }
 
+/* A local clone tries to link the objects, and then copies them. */
+static bool is_clones_probe(const struct event *event)
+{
+    return event->rule == RULE_FLOOR(FLOOR_MOVE) && (event->flags & EVENT_LINK) &&
+           strstr(event_text(event) + strlen(event_text(event)) + 1, ".git/objects/");
+}
+
 static void name_rule(struct call *call, const struct event *event)
 {
     const json_t *rule = policy_rule(call->policy, event->rule);
 
     /* sed -i, cp -p and install try to set an ACL, and then use chmod. */
     call->decision.quiet = (event->flags & EVENT_PROBE) || json_flag(rule, "quiet") ||
-                           event->rule == RULE_FLOOR(FLOOR_ACL);
+                           event->rule == RULE_FLOOR(FLOOR_ACL) || is_clones_probe(event);
     if (ruling_is_floor(event->rule)) {
         call->decision.rule = floor_name(RULE_NUMBER(event->rule));
         call->message = floor_explanation(RULE_NUMBER(event->rule));

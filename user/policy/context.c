@@ -67,7 +67,7 @@ const char *suggest(struct context *context, const char *word, const char *const
 
     if (close)
         return arena_printf(&context->arena, "; did you mean \"%s\"?", close);
-    for (size_t i = 0; words[i] && i < 20; i++)
+    for (size_t i = 0; words[i] && i < 32; i++)
         buf_printf(&choices, "%s%s",
                    i == 0         ? "; expected "
                    : words[i + 1] ? ", "

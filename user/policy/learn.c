@@ -37,29 +37,43 @@ static const char *program_of(struct arena *arena, const char *command)
     return word;
 }
 
-/* It is judged afresh, since the log's own policy may have allowed a secret. */
-static bool is_learnable(struct learner *learner, enum op op, const char *target)
+/* As the program that was seen to make the call. */
+static bool can_explain(const struct checked_policy *policy, const struct observation *call,
+                        struct finding *ret)
 {
+    struct inquiry inquiry = policy->inquiry;
+    const char *target = call->target;
+
+    inquiry.caller.program = call->program;
+    return !explain(&inquiry, call->op, &(strings){&target, 1, 0}, ret);
+}
+
+/* It is judged afresh, since the log's own policy may have allowed a secret. */
+static bool is_learnable(struct learner *learner, const struct observation *call)
+{
+    const char *op = op_names[call->op], *target = call->target;
     const struct checked_policy *base = learner->base;
     struct finding finding;
 
-    if (explain(&base->inquiry, op, &(strings){&target, 1, 0}, &finding))
+    if (!can_explain(base, call, &finding))
         return false;
     if (RULING_VERDICT(finding.ruling) == VERDICT_ALLOW)
         return false;
 
     const struct rule *rule = ruling_rule(base->compiled, finding.ruling);
     if (ruling_is_floor(finding.ruling))
-        draft_note(&learner->draft, FLAGGED "%s %s: %s", op_names[op], target,
+        draft_note(&learner->draft, FLAGGED "%s %s: %s", op, target,
                    ruling_name(base->compiled, finding.ruling));
     else if (rule && !rule->quiet)
-        draft_note(&learner->draft, FLAGGED "%s %s (rule %s). %s", op_names[op], target, rule->name,
+        draft_note(&learner->draft, FLAGGED "%s %s (rule %s). %s", op, target, rule->name,
                    rule->message ?: "");
     return RULING_RULE(finding.ruling) == RULE_DEFAULT;
 }
 
-static void observe(struct learner *learner, enum op op, const char *recorded)
+static void observe(struct learner *learner, const json_t *record, enum op op, const char *member)
 {
+    const char *recorded = json_text(record, member),
+               *program = json_optional(json_object_get(record, "process"), "exe");
     struct arena *arena = learner->draft.arena;
     const u32 count = learner->seen.count;
     auto_buf struct buf key = {};
@@ -70,8 +84,12 @@ static void observe(struct learner *learner, enum op op, const char *recorded)
     const char *raw = raw_bytes(arena, recorded),
                *target = op == OP_EXEC ? program_of(arena, raw) : raw;
     buf_printf(&key, "%d %s", op, target);
-    if (intern(&learner->seen, key.data, key.size) == count && is_learnable(learner, op, target))
-        vec_push(arena, &learner->observations, (struct observation){op, target});
+    if (intern(&learner->seen, key.data, key.size) == count) {
+        const struct observation call = {op, target, program ? raw_bytes(arena, program) : NULL};
+
+        if (is_learnable(learner, &call))
+            vec_push(arena, &learner->observations, call);
+    }
 }
 
 void learner_observe(struct learner *learner, const json_t *record)
@@ -100,11 +118,11 @@ void learner_observe(struct learner *learner, const json_t *record)
         draft_add(&learner->draft, "tools", VERDICT_ALLOW, "tool",
                   as_literal(learner->draft.arena, target));
     } else if (op != OP_SYSTEM) {
-        observe(learner, op, target);
-        observe(learner, OP_DELETE, json_text(record, "renamed_from"));
-        observe(learner, OP_WRITE, json_text(record, "renamed_to"));
+        observe(learner, record, op, "target");
+        observe(learner, record, OP_DELETE, "renamed_from");
+        observe(learner, record, OP_WRITE, "renamed_to");
         /* A link may gain no right, so its source needs as many. */
-        observe(learner, OP_WRITE, json_text(record, "link_to"));
+        observe(learner, record, OP_WRITE, "link_to");
     }
 }
 
@@ -178,8 +196,7 @@ void learner_verify(struct learner *learner, const struct checked_policy *learne
     vec_foreach(observation, &learner->observations) {
         struct finding finding;
 
-        if (!explain(&learned->inquiry, observation->op, &(strings){&observation->target, 1, 0},
-                     &finding) &&
+        if (can_explain(learned, observation, &finding) &&
             RULING_VERDICT(finding.ruling) != VERDICT_ALLOW)
             draft_note(&learner->draft, FLAGGED "%s %s: %s", op_names[observation->op],
                        observation->target,

@@ -11,7 +11,8 @@
 
 struct observation {
     enum op op;
-    const char *target; /* for an exec, its file */
+    const char *target;  /* for an exec, its file */
+    const char *program; /* that made the call, or NULL */
 };
 
 struct learner {
