@@ -267,7 +267,7 @@ static void find_caseless(struct search *search, const found_files *files)
     const char *tried = "", *found = NULL;
 
     vec_foreach(file, files) {
-        const size_t size = strrchr(file->path, '/') - file->path;
+        const size_t size = basename(file->path) - file->path - 1;
 
         if (!size || (found && is_within(file->path, found)) ||
             (strlen(tried) == size && after_prefix(file->path, tried)) ||

@@ -96,8 +96,8 @@ static char *text_up_to(struct arena *arena, const struct tree *tree, u32 index,
 
     char *text = arena_alloc(arena, size + 1);
     for (const char *part = tail; size; index = tree->arrivals.items[index].from) {
-        size -= strlen(part);
-        memcpy(text + size, part, strlen(part));
+        for (size_t left = strlen(part); left;)
+            text[--size] = part[--left];
         part = tree->arrivals.items[index].text;
     }
     return text;
