@@ -34,12 +34,12 @@ test_systemds_set_up_is_exempt_and_no_command_can_pass_for_it() {
 
 test_a_process_that_cannot_be_killed_is_not_logged_as_killed() {
     policy 'defaults: {read: allow, exec: allow}, rules: [{name: banned, action: deny, exec: systemd}]'
-    mkdir /sys/fs/cgroup/late
+    mkdir -p /sys/fs/cgroup/late
     agbpf attach --cgroup /late --name late --policy p.yaml
     timeout 60 /usr/bin/python3 -B "$REPOSITORY/selftests/e2e/reexec.py" late
     eventually systemctl is-active -q init.scope
     exits 0 agbpf log show --json --agent late --verdict deny
-    holds 'map(select(.rule == "banned") | [.pid, .enforced, .reason]) == [[1, false, null]]'
+    holds 'map(select(.rule == "banned") | [.process.pid, .enforced, .reason]) == [[1, false, null]]'
 }
 
 # As a reboot leaves it: nothing is loaded, and the attachments are saved.
