@@ -264,12 +264,12 @@ static void hide_own_folders(struct search *search, const mount_table *mounts)
 /* One name of each folder tells, since ext4 and others ignore case folder by folder. */
 static void find_caseless(struct search *search, const found_files *files)
 {
-    const char *tried = "", *found = NULL;
+    const char *tried = "", *found = NOWHERE;
 
     vec_foreach(file, files) {
         const size_t size = basename(file->path) - file->path - 1;
 
-        if (!size || (found && is_within(file->path, found)) ||
+        if (!size || is_within(file->path, found) ||
             (strlen(tried) == size && after_prefix(file->path, tried)) ||
             !strpbrk(file->path + size, LETTERS))
             continue;
