@@ -136,8 +136,8 @@ spec:
       when: {agent: codex}
       read: [~/.codex]
       write:
-        - ~/.codex/{auth.json*,*.jsonl*,*.sqlite*,*lock*,*_cache.json*,version.json*,installation_id,.*_migration}
-        - ~/.codex/{sessions,archived_sessions,log,memories}
+        - ~/.codex/{auth.json*,*.jsonl*,*.sqlite*,*lock*,*_cache.json*,version.json*,installation_id}
+        - ~/.codex/{sessions,archived_sessions,log,memories,.*_migration,.tmp?*}
 
     - name: codex-scratch
       action: allow
