@@ -81,6 +81,15 @@ static long try_place(u32 index, struct noting *noting)
     return !*noting->sock;
 }
 
+/* An old note of its address serves, and would otherwise take up a second place. */
+static long find_place(u32 index, struct noting *noting)
+{
+    if (noting->row->sockets[at_most(index, LISTENERS_ON_PORT - 1)] != *noting->sock)
+        return 0;
+    *noting->sock = 0;
+    return 1;
+}
+
 /* Leaves 0 in SOCK if there was room. */
 VERIFIED_ONCE int place_socket(u64 *sock, u32 port, u32 shelf)
 {
@@ -91,7 +100,9 @@ VERIFIED_ONCE int place_socket(u64 *sock, u32 port, u32 shelf)
 
     if (!noting.row)
         return 1;
-    bpf_loop(LISTENERS_ON_PORT, try_place, &noting, 0);
+    bpf_loop(noting.row->used, find_place, &noting, 0);
+    if (*sock)
+        bpf_loop(LISTENERS_ON_PORT, try_place, &noting, 0);
     if (*sock && shelf == SHELF_SHARED_OUTSIDER)
         noting.row->incomplete = true;
     return 0;
