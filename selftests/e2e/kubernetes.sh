@@ -162,7 +162,8 @@ test_with_no_daemon_a_selected_pod_is_refused_and_the_next_daemon_starts() {
     patiently gate_has_refused
     place_daemon linux
     patiently ready_daemon
-    patiently records '.event == "not-bound" and .pod == "held"'
+    # It has failed for good by now, so the daemon is not told its name.
+    patiently records ".event == \"not-bound\" and .pod_uid == $(api "$PODS/held" | jq .metadata.uid)"
     ! has_said held made-up || false
     api "$PODS/held" -X DELETE >/dev/null
     ! records '.event == "unguarded"' || false
