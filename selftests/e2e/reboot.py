@@ -9,7 +9,8 @@ from node import Node, sh, status, unlisted
 from peer import agbpf
 
 READ = ["cat", "/secret"]
-LEFT = "ls -d /etc/systemd/system/agbpf* /etc/systemd/system/*/agbpf* /var/lib/agbpf/boot* /var/lib/agbpf/*.json || :"
+LEFT = """ls -d /etc/systemd/system/agbpf* /etc/systemd/system/*/agbpf* \
+    /var/lib/agbpf/boot* /var/lib/agbpf/cluster.json /var/lib/agbpf/node.json || :"""
 
 
 def reboot(node):

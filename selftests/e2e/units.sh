@@ -50,6 +50,9 @@ lose_the_kernels_state() {
     rm -r /sys/fs/bpf/agbpf
 }
 
+# The kernel detaches programs some time after their pins have gone, so this may take a few tries.
+reads_the_key() { systemctl start "$1" && [ "$(tail -n 1 attempts)" = "$1.service key" ]; }
+
 test_a_bound_unit_does_not_start_while_the_kernel_refuses_the_programs() {
     policy "$RULES"
     echo key >secret
@@ -78,11 +81,10 @@ test_a_bound_unit_does_not_start_while_the_kernel_refuses_the_programs() {
     [ "$(sort attempts | xargs)" = 'bound.service bystander.service key member.service' ]
     # Detaching and unloading both release a unit.
     agbpf detach bound.service
-    systemctl start bound
+    eventually reads_the_key bound
     lose_the_kernels_state
     exits 125 env AGBPF_PIN_DIR=/run/no-bpffs agbpf daemon
     exits 1 systemctl start member
     agbpf unload
-    systemctl start member
-    [ "$(tail -n 2 attempts | xargs)" = 'bound.service key member.service key' ]
+    eventually reads_the_key member
 }
