@@ -33,10 +33,10 @@ def move_once_stalled(cgroup):
         allow(fd)
 
 
-# The kernel opens the loader before the exec's commit, and the loader opens its cache after it.
+# The kernel opens the loader before the exec's commit, and the loader opens the C library after it.
 watch(glob.glob("/lib*/ld-linux-*64.so.?")[0])
 os.kill(1, signal.SIGTERM)
 loader = move_once_stalled(sys.argv[1])
-watch("/etc/ld.so.cache")
+watch(f"/lib/{os.uname().machine}-linux-gnu/libc.so.6")
 allow(loader)
 allow(move_once_stalled("init.scope"))
