@@ -2,6 +2,7 @@
 /* For the daemon's children. */
 #pragma once
 
+#include <agbpf/types.h>
 #include <sys/types.h>
 
 #define NOBODY 65534
@@ -10,3 +11,5 @@
 int give_up_root(uid_t uid, gid_t gid);
 /* To NOBODY, who may then still read any file. */
 int give_up_root_but_for_reading(void);
+/* KEPT is a mask of the first 32. */
+int keep_only_capabilities(u32 kept);

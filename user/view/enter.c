@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/mounts.h"
+#include "base/privilege.h"
 #include "base/text.h"
 
 #include <fcntl.h>
@@ -128,7 +129,7 @@ static int mount_all(const struct entering *entering, const struct private_view 
                  : 0;
 }
 
-/* Whoever is not root needs a user namespace to mount in. Its capabilities end with the exec. */
+/* Whoever is not root needs a user namespace to mount in. */
 int view_unshare(const struct private_view *view, struct error *error)
 {
     const uid_t uid = geteuid();
@@ -162,6 +163,10 @@ int view_enter(const struct private_view *view, uid_t uid, struct error *error)
 
     const int r = mount_all(&entering, view, error);
     (void)setfsuid(geteuid());
+    /* With cpusets, Linux 6.1 lets the service move no process that has capabilities which it
+     * lacks. */
+    if (r == 0 && !entering.is_root && keep_only_capabilities(0) < 0)
+        return fail(error, negative_errno(), "cannot give up the namespace's capabilities: %m");
     /* The folder that we are in may lie under a new mount, where it would show all around it. */
     if (r == 0 && chdir(here ?: "/") < 0)
         return fail(error, negative_errno(), "cannot go back to %s: %m", here);
