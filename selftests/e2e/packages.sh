@@ -32,6 +32,10 @@ check_installed() {
     eventually is_waiting
     "${member[@]}" agbpf approve "$id"
     wait $! || [ $? = 128 ]
+    # The service's children can read a member's files, for a baseline and for a review.
+    agbpf attach --cgroup /agbpf.slice --policy builtin:baseline --name floor
+    exits 0 "${member[@]}" agbpf run --no-ask -- git init -q made
+    agbpf detach floor
     exits 125 "${member[@]}" agbpf run --user 0 -- true
     exits 125 "${member[@]}" agbpf unload
     exits 125 as 2102 2102 agbpf run -- true
