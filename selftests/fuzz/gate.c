@@ -42,11 +42,10 @@ static json_t *ask(struct host *host, json_t *request)
 {
     static const u64 marks[MAX_AGENT_MARKS];
     json_auto_t *owned = request;
-    auto_buf struct buf budgets = {};
 
     REQUIRE(owned);
     if (streq(json_text(owned, "do"), "judge"))
-        return judge_tool(owned, &(struct tool_keeper){.pasts = {{marks, &budgets, false}}});
+        return judge_tool(owned, &(struct tool_keeper){.pasts = {{.marks = marks}}});
     return json_pack("{s[] sb}", "changed", "recorded", true);
 }
 
