@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "base/json.h"
 
+#include "base/arena.h"
 #include "base/text.h"
 
 const char *json_text(const json_t *object, const char *key)
@@ -114,4 +115,16 @@ void print_json_line(const json_t *value)
 
     put_json_line(&line, value);
     (void)fputs(buf_text(&line), stdout);
+}
+
+void set_member(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) < 0)
+        out_of_memory();
+}
+
+void append_item(json_t *array, json_t *value)
+{
+    if (json_array_append_new(array, value) < 0)
+        out_of_memory();
 }

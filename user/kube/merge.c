@@ -7,18 +7,6 @@
 
 #include <strings.h>
 
-static void set(json_t *object, const char *key, json_t *value)
-{
-    if (json_object_set_new(object, key, value) < 0)
-        out_of_memory();
-}
-
-static void append(json_t *array, json_t *value)
-{
-    if (json_array_append_new(array, value) < 0)
-        out_of_memory();
-}
-
 void unite(json_t *into, json_t *from, bool by_place)
 {
     const char *key;
@@ -29,7 +17,7 @@ void unite(json_t *into, json_t *from, bool by_place)
         if (json_object_get(into, key))
             unite(json_object_get(into, key), part, streq(key, "rules"));
         else
-            set(into, key, json_deep_copy(part));
+            set_member(into, key, json_deep_copy(part));
     }
 
     json_auto_t *present = json_object();
@@ -146,7 +134,7 @@ static struct cut cut_rule(json_t *rule, const json_t *own, const json_t *other)
 
         json_array_foreach(json_object_get(rule, op_names[op]), i, each) {
             if (permits(other, rule, op, json_string_value(each))) {
-                append(kept, json_incref(each));
+                append_item(kept, json_incref(each));
                 continue;
             }
             cut.gone++;
@@ -154,7 +142,7 @@ static struct cut cut_rule(json_t *rule, const json_t *own, const json_t *other)
         }
         cut.kept += json_array_size(kept);
         if (json_array_size(kept))
-            set(cut.rule, op_names[op], json_incref(kept));
+            set_member(cut.rule, op_names[op], json_incref(kept));
         else
             (void)json_object_del(cut.rule, op_names[op]);
     }
@@ -170,9 +158,9 @@ static void add_rule(json_t *rules, json_t *rule)
     for (int number = 2; (present = json_object_get(rules, json_text(named, "name"))); number++) {
         if (json_equal(present, named))
             return;
-        set(named, "name", json_sprintf("%.120s.%d", json_text(rule, "name"), number));
+        set_member(named, "name", json_sprintf("%.120s.%d", json_text(rule, "name"), number));
     }
-    set(rules, json_text(named, "name"), json_incref(named));
+    set_member(rules, json_text(named, "name"), json_incref(named));
 }
 
 /* Any rule beats a default, so one that allows or asks must not lift the other policy's. */
@@ -191,8 +179,8 @@ static bool carry_rule(json_t *rules, json_t *rule, const json_t *own, const jso
     if (cut.gone && json_object_get(rule, "mark"))
         return false;
     if (cut.matters || (cut.gone && asks))
-        append(narrowed, json_incref(json_object_get(rule, "name")));
-    set(refusal, "action", json_string(verdict_names[VERDICT_DENY]));
+        append_item(narrowed, json_incref(json_object_get(rule, "name")));
+    set_member(refusal, "action", json_string(verdict_names[VERDICT_DENY]));
     if (cut.gone && asks)
         add_rule(rules, refusal);
     else if (!cut.gone || (cut.kept && !json_object_get(rule, "except")))
@@ -239,10 +227,10 @@ static json_t *stricter_defaults(const json_t *first, const json_t *second, json
         /* Outsiders on this host are refused under a default of allow, but not under one of ask. */
         if (op == OP_CONNECT && one != two && verdict == VERDICT_ASK) {
             verdict = VERDICT_DENY;
-            append(narrowed, json_string("default"));
+            append_item(narrowed, json_string("default"));
         }
         if (op < RULE_OPS || verdict != VERDICT_DENY)
-            set(defaults, op_names[op], json_string(verdict_names[verdict]));
+            set_member(defaults, op_names[op], json_string(verdict_names[verdict]));
     }
     return defaults;
 }
@@ -261,9 +249,9 @@ json_t *merge_policies(json_t *first, json_t *second, json_t *narrowed)
     json_t *merged = json_deep_copy(first), *spec = json_object_get(merged, "spec");
     (void)json_object_del(json_object_get(settings, "spec"), "rules");
     unite(merged, settings, false);
-    set(spec, "defaults", stricter_defaults(one, two, narrowed));
-    set(spec, "rules", json_array());
+    set_member(spec, "defaults", stricter_defaults(one, two, narrowed));
+    set_member(spec, "rules", json_array());
     json_object_foreach(rules, name, rule)
-        append(rules_of(spec), json_incref(rule));
+        append_item(rules_of(spec), json_incref(rule));
     return merged;
 }

@@ -8,22 +8,10 @@
 #include <ctype.h>
 #include <strings.h>
 
-static void set(json_t *object, const char *key, json_t *value)
-{
-    if (json_object_set_new(object, key, value) < 0)
-        out_of_memory();
-}
-
-static void append(json_t *array, json_t *value)
-{
-    if (json_array_append_new(array, value) < 0)
-        out_of_memory();
-}
-
 static void set_unless_empty(json_t *object, const char *key, json_t *value)
 {
     if (json_array_size(value) || json_object_size(value))
-        set(object, key, value);
+        set_member(object, key, value);
     else
         json_decref(value);
 }
@@ -36,8 +24,8 @@ static void set_patterns(json_t *object, const char *key, const patterns *lists,
     for (size_t i = 0; i < count; i++) {
         vec_foreach(pattern, &lists[i]) {
             if (!json_object_get(seen, pattern->text))
-                append(array, json_string(pattern->text));
-            set(seen, pattern->text, json_true());
+                append_item(array, json_string(pattern->text));
+            set_member(seen, pattern->text, json_true());
         }
     }
     set_unless_empty(object, key, array);
@@ -52,7 +40,7 @@ static void set_condition(json_t *object, const char *key, const struct conditio
     set_patterns(value, "marked", &condition->marks, 1);
     set_patterns(value, "agent", &condition->agents, 1);
     if (condition->file)
-        set(value, "file", json_string(file_test_names[condition->file - 1]));
+        set_member(value, "file", json_string(file_test_names[condition->file - 1]));
     set_unless_empty(object, key, value);
 }
 
@@ -71,7 +59,7 @@ static json_t *limits_to_json(const struct policy *policy)
 
         put_limit(&text, i, policy->limits[i]);
         if (policy->limits[i])
-            set(limits, resource_names[i], json_string(buf_text(&text)));
+            set_member(limits, resource_names[i], json_string(buf_text(&text)));
     }
     return limits;
 }
@@ -89,29 +77,29 @@ static json_t *rule_to_json(const struct rule *rule)
                               rule->except[KIND_NET], rule->except_tools},
                  KIND_COUNT + 1);
     if (rule->where)
-        set(object, "where", json_string(rule->where));
+        set_member(object, "where", json_string(rule->where));
     set_condition(object, "when", &rule->when);
     set_condition(object, "unless", &rule->unless);
     if (rule->allowance) {
         char count[16];
 
         (void)snprintf(count, sizeof(count), "%u/", rule->allowance);
-        set(object, "after", duration_to_json(count, rule->window_ns));
+        set_member(object, "after", duration_to_json(count, rule->window_ns));
     }
     if (rule->mark)
-        set(object, "mark", json_string(rule->mark));
+        set_member(object, "mark", json_string(rule->mark));
     if (rule->review)
-        set(object, "review", json_true());
+        set_member(object, "review", json_true());
     if (rule->together)
-        set(object, "together", json_true());
+        set_member(object, "together", json_true());
     if (rule->secret)
-        set(object, "secret", json_true());
+        set_member(object, "secret", json_true());
     if (rule->privacy)
-        set(object, "private", json_string(privacy_names[rule->privacy - 1]));
+        set_member(object, "private", json_string(privacy_names[rule->privacy - 1]));
     if (rule->quiet)
-        set(object, "quiet", json_true());
+        set_member(object, "quiet", json_true());
     if (rule->message)
-        set(object, "message", json_string(rule->message));
+        set_member(object, "message", json_string(rule->message));
     return object;
 }
 
@@ -120,7 +108,7 @@ static json_t *named_texts_to_json(const named_texts *list)
     json_t *map = json_object();
 
     vec_foreach(entry, list)
-        set(map, entry->name, json_string(entry->text));
+        set_member(map, entry->name, json_string(entry->text));
     return map;
 }
 
@@ -130,10 +118,10 @@ static json_t *server_to_json(const struct server *server)
            *object = json_pack("{so ss}", "command", command, "cwd", server->folder);
 
     vec_foreach(word, &server->command)
-        append(command, json_lossless(*word));
+        append_item(command, json_lossless(*word));
     set_unless_empty(object, "env", named_texts_to_json(&server->secrets));
     set_unless_empty(object, "tools", named_texts_to_json(&server->pins));
-    set(object, "policy", policy_to_json(server->policy));
+    set_member(object, "policy", policy_to_json(server->policy));
     return object;
 }
 
@@ -143,17 +131,17 @@ static void set_tool_settings(json_t *spec, const struct policy *policy)
     json_t *servers = json_object(), *redactions = json_array();
 
     if (policy_default(policy, OP_TOOL) != VERDICT_DENY)
-        set(json_object_get(spec, "defaults"), "tool",
-            json_string(verdict_names[policy_default(policy, OP_TOOL)]));
+        set_member(json_object_get(spec, "defaults"), "tool",
+                   json_string(verdict_names[policy_default(policy, OP_TOOL)]));
     if (policy->via)
-        set(json_object_get(spec, "approval"), "via",
-            json_string(policy->via == VIA_APPROVALS ? "approvals" : "elicitation"));
+        set_member(json_object_get(spec, "approval"), "via",
+                   json_string(policy->via == VIA_APPROVALS ? "approvals" : "elicitation"));
     vec_foreach(server, &policy->servers)
-        set(servers, server->name, server_to_json(server));
+        set_member(servers, server->name, server_to_json(server));
     vec_foreach(kind, &policy->redactions)
-        append(redactions, kind->pattern
-                               ? json_pack("{ss ss}", "name", kind->name, "pattern", kind->pattern)
-                               : json_string(kind->name));
+        append_item(redactions, kind->pattern ? json_pack("{ss ss}", "name", kind->name, "pattern",
+                                                          kind->pattern)
+                                              : json_string(kind->name));
     set_unless_empty(spec, "servers", servers);
     set_unless_empty(spec, "redact", redactions);
 }
@@ -174,7 +162,7 @@ static void set_paths(json_t *object, const char *key, const strings *paths)
 
     vec_foreach(path, paths)
         if (!json_lists(array, *path))
-            append(array, json_string(*path));
+            append_item(array, json_string(*path));
     set_unless_empty(object, key, array);
 }
 
@@ -183,12 +171,12 @@ static json_t *status_to_json(const struct policy *policy)
     json_t *status = json_object(), *programs = json_array();
 
     vec_foreach(program, &policy->programs)
-        append(programs, json_pack("{ss ss}", "name", program->name, "path", program->path));
+        append_item(programs, json_pack("{ss ss}", "name", program->name, "path", program->path));
     set_unless_empty(status, "programs", programs);
     if (policy->seals.count)
-        set(status, "seals", seals_to_json(policy));
+        set_member(status, "seals", seals_to_json(policy));
     if (policy->agent)
-        set(status, "agent", json_string(policy->agent));
+        set_member(status, "agent", json_string(policy->agent));
     set_paths(status, "fixed", &policy->fixed);
     set_paths(status, "hidden", &policy->hidden);
     set_paths(status, "caseless", &policy->caseless);
@@ -200,9 +188,9 @@ json_t *policy_to_json(const struct policy *policy)
     json_t *defaults = json_object(), *rules = json_array();
 
     for (int op = 0; op < RULE_OPS; op++)
-        set(defaults, op_names[op], json_string(verdict_names[policy_default(policy, op)]));
+        set_member(defaults, op_names[op], json_string(verdict_names[policy_default(policy, op)]));
     vec_foreach(rule, &policy->rules)
-        append(rules, rule_to_json(rule));
+        append_item(rules, rule_to_json(rule));
 
     json_t *document =
         json_pack("{ss ss s{ss} s{ss so s{so} so}}", "apiVersion", API_VERSION, "kind",
@@ -219,8 +207,8 @@ json_t *policy_to_json(const struct policy *policy)
     set_unless_empty(json_object_get(document, "spec"), "artifacts", artifacts_to_json(policy));
     set_run_settings(json_object_get(document, "spec"), policy);
     if (policy->revision)
-        set(json_object_get(document, "metadata"), "revision",
-            json_sprintf("%llu", policy->revision));
+        set_member(json_object_get(document, "metadata"), "revision",
+                   json_sprintf("%llu", policy->revision));
     set_unless_empty(document, "status", status_to_json(policy));
     return document;
 }
