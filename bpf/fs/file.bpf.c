@@ -232,7 +232,7 @@ int HOOK(on_mknod, const struct path *dir, struct dentry *dentry, u16 mode)
     if (type == S_IFCHR || type == S_IFBLK)
         flags = FILE_NEW_DEVICE;
     /* If it does exist after all, it is judged again when it is opened. */
-    if (!type || type == S_IFREG)
+    if ((!type || type == S_IFREG) && all_writers_are_seen(dentry->d_sb->s_magic))
         flags |= CALL_OWN_FILE;
     return judge_entry(dir, dentry, S_IFREG, OP_WRITE, flags);
 }

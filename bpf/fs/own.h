@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "agbpf/filesystem.h"
 #include "core/member.h"
 #include "core/work.h"
 
@@ -36,7 +37,8 @@ static __always_inline bool has_other_writer(const struct inode *inode, bool wri
 /* CALL_OWN_FILE, CALL_BY_VERSION or 0. */
 static __always_inline u32 own_flag(struct inode *inode, u32 agent, bool writes)
 {
-    if ((inode->i_mode & S_IFMT) != S_IFREG || !any_layer_has(agent, TABLE_OWN))
+    if ((inode->i_mode & S_IFMT) != S_IFREG || !any_layer_has(agent, TABLE_OWN) ||
+        !all_writers_are_seen(inode->i_sb->s_magic))
         return 0;
     if (is_author(bpf_inode_storage_get(&authors, inode, NULL, 0), agent))
         return CALL_OWN_FILE;
@@ -103,7 +105,7 @@ static __always_inline int claim_if_spared(struct inode *inode, u32 agent, bool 
     return is_author(note, agent) ? 0 : -EACCES;
 }
 
-/* A file server may have had the file already, so only an empty one counts. */
+/* Only an empty file is surely new. */
 static __always_inline void note_author(struct inode *inode, u32 index)
 {
     const struct agent *agent = agent_at(index);

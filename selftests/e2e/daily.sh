@@ -77,6 +77,18 @@ test_a_tracked_file_is_secret_once_a_person_adds_to_it() {
     exits 1 agbpf explain read .env.read
 }
 
+# What the host writes into the guest's shared folder passes no hook here.
+test_no_file_is_the_agents_own_where_writers_are_not_seen() {
+    cd "$(mktemp -dp /mnt/io)" && git init -q
+    echo A=1 >.env.test && git add . && git -c user.name=a -c user.email=a@example.com commit -qnm settings
+    exits 0 agbpf run -- sh -c 'echo fine >notes'
+    exits 1 agbpf run -- cat .env.test
+    exits 2 agbpf run -- sh -c 'echo mine >.env'
+    [ ! -e .env ]
+    exits 1 agbpf explain read .env.test
+    exits 1 agbpf explain write .env
+}
+
 test_nobody_writes_a_secret_into_a_file_that_the_agent_keeps_open() {
     local name
     make_project

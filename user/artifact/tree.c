@@ -10,20 +10,12 @@
 #include <fcntl.h>
 #include <fts.h>
 
-/* Longer than a tick of the clock that change times come from. */
-#define SETTLE_NS (NSEC_PER_SEC / 50)
-
 struct survey {
     size_t root_size, path_size;
     json_t *tree;
     struct buf *seals;
     u64 bytes;
 };
-
-static u64 changed_ns(const struct stat *status)
-{
-    return status->st_ctim.tv_sec * NSEC_PER_SEC + status->st_ctim.tv_nsec;
-}
 
 static void count_bytes(void *data, size_t size)
 {
@@ -42,7 +34,6 @@ static void add_seal(struct survey *survey, const char *path, const struct stat 
         buf_put(survey->seals, &seal, sizeof(seal));
 }
 
-/* A change within the tick of the last one would leave the change time as it is. */
 static int digest_settled(struct survey *survey, const char *path, char ret[static SHA256_HEX + 1])
 {
     auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_VERIFYING);
@@ -50,9 +41,8 @@ static int digest_settled(struct survey *survey, const char *path, char ret[stat
 
     if (fd < 0 || fstat(fd, &before) < 0)
         return negative_errno();
-    if (survey->seals &&
-        wall_ns() - changed_ns(&before) < (before.st_ctim.tv_nsec ? SETTLE_NS : NSEC_PER_SEC))
-        (void)usleep((before.st_ctim.tv_nsec ? SETTLE_NS : NSEC_PER_SEC) / 1000);
+    if (survey->seals)
+        let_change_time_settle(&before);
 
     const int r = !S_ISREG(before.st_mode) ? -EBUSY : sha256_file(fd, ret, count_bytes, survey) ?: or_errno(fstat(fd, &after));
     if (r < 0 || changed_ns(&after) != changed_ns(&before))
@@ -229,7 +219,7 @@ void seal_artifacts(struct context *context, struct policy *policy, const char *
 
     /* So that whatever changes from here on gets a later time. */
     if (policy->artifacts.count)
-        (void)usleep(SETTLE_NS / 1000);
+        (void)usleep(CLOCK_TICK_NS / 1000);
     vec_foreach(artifact, &policy->artifacts)
         if (seal_artifact(&context->arena, artifact, root, &seals, &error) < 0)
             report(context, artifact->at, "the artifact %s is refused: %s", artifact->path,

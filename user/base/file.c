@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "base/file.h"
 
+#include "base/time.h"
+
 #include <fcntl.h>
 #include <limits.h>
 
@@ -118,4 +120,18 @@ char *read_link_at(int dir, const char *path)
     const ssize_t size = readlinkat(dir, path, target, sizeof(target));
 
     return size < 0 || size == sizeof(target) ? NULL : strndup(target, size);
+}
+
+u64 changed_ns(const struct stat *status)
+{
+    return status->st_ctim.tv_sec * NSEC_PER_SEC + status->st_ctim.tv_nsec;
+}
+
+void let_change_time_settle(const struct stat *status)
+{
+    /* Some file systems keep only whole seconds. */
+    const u64 tick = CLOCK_TICK_NS + (status->st_ctim.tv_nsec ? 0 : NSEC_PER_SEC);
+
+    if (wall_ns() - changed_ns(status) < tick)
+        (void)usleep(tick / 1000);
 }

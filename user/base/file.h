@@ -6,6 +6,9 @@
 
 #include <sys/stat.h>
 
+/* Longer than a tick of the clock that change times come from. */
+#define CLOCK_TICK_NS 20000000ULL
+
 /* Appends to OUT. Returns -EFBIG beyond LIMIT bytes. */
 int read_fd(int fd, size_t limit, struct buf *out);
 int read_file_at(int dir, const char *path, size_t limit, struct buf *out);
@@ -22,5 +25,8 @@ int open_made_directory(const char *path, mode_t mode);
 DIR *list_directory(int dir);
 /* The next entry but "." and "..". LISTING may be NULL. */
 const struct dirent *next_entry(DIR *listing);
+u64 changed_ns(const struct stat *status);
+/* Waits until a further change would get a later change time than STATUS has. */
+void let_change_time_settle(const struct stat *status);
 /* The target of a symlink, or NULL. */
 char *read_link_at(int dir, const char *path);

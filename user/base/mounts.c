@@ -38,6 +38,9 @@ mount_table read_mounts(struct arena *arena, const char *root)
         entry.device = strsep(&line, " ");
         entry.root = take_path(&line);
         entry.point = take_path(&line);
+        line = strstr(line ?: "", " - ");
+        line = line ? line + strlen(" - ") : NULL;
+        entry.type = strsep(&line, " ") ?: "";
         if (entry.point)
             vec_push(arena, &table, entry);
     }
@@ -53,7 +56,7 @@ static const char *beneath(const char *path, const char *folder)
 }
 
 /* Of two at one point, the later covers the earlier. */
-static const struct mount_entry *mount_of(const mount_table *table, const char *path)
+const struct mount_entry *mount_of(const mount_table *table, const char *path)
 {
     const struct mount_entry *found = NULL;
 

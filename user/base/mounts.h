@@ -8,12 +8,16 @@ struct mount_entry {
     const char *device; /* MAJOR:MINOR */
     const char *root;   /* the folder of its file system that it shows */
     const char *point;
+    const char *type;
 };
 
 typedef VEC(struct mount_entry) mount_table;
 
 /* ROOT is "" for our own, or /proc/PID/root. It is empty if it cannot be read. */
 mount_table read_mounts(struct arena *arena, const char *root);
+
+/* The one that PATH lies on, or NULL. */
+const struct mount_entry *mount_of(const mount_table *table, const char *path);
 
 struct mount_alias {
     const char *original; /* the path that was asked about, or one beneath it */

@@ -11,7 +11,7 @@
 #define FILE_NAME "position.json"
 
 /* A folder for each, since a file is replaced by way of a fixed name beside it. */
-static const char *folder_of(struct buf *out, const char *name)
+static const char *positions_folder(struct buf *out, const char *name)
 {
     buf_printf(out, "%s/exports/%s", place(PLACE_STATE), name);
     return buf_text(out);
@@ -22,8 +22,8 @@ static const char *folder_of(struct buf *out, const char *name)
 void position_make_folder(const char *name)
 {
     auto_buf struct buf above = {}, path = {};
-    auto_close int all = open_made_directory(folder_of(&above, "."), 0700),
-                   own = open_made_directory(folder_of(&path, name), 0700);
+    auto_close int all = open_made_directory(positions_folder(&above, "."), 0700),
+                   own = open_made_directory(positions_folder(&path, name), 0700);
 
     if (fchmod(all, 0700) == 0)
         (void)fchmod(own, 0777);
@@ -32,7 +32,7 @@ void position_make_folder(const char *name)
 int position_load(const char *name, struct export_position *ret, struct error *error)
 {
     auto_buf struct buf path = {}, text = {};
-    auto_close int dir = open(folder_of(&path, name), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_close int dir = open(positions_folder(&path, name), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
     (void)read_file_at(dir, FILE_NAME, 4096, &text);
 
@@ -53,7 +53,8 @@ int position_load(const char *name, struct export_position *ret, struct error *e
 int position_save(const char *name, const struct export_position *position)
 {
     auto_buf struct buf path = {}, text = {};
-    auto_close int dir = or_errno(open(folder_of(&path, name), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    auto_close int dir =
+        or_errno(open(positions_folder(&path, name), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     json_auto_t *saved = json_pack(
         "{si sI sI ss so sI so sI}", "version", POSITION_VERSION, "seq",
         (json_int_t)position->confirmed.seq, "offset", (json_int_t)position->confirmed.offset,

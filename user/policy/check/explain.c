@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "policy/check/explain.h"
 
+#include "agbpf/filesystem.h"
 #include "base/file.h"
 #include "base/floor.h"
 #include "base/links.h"
+#include "base/mounts.h"
 #include "base/numbers.h"
 #include "base/sha256.h"
 #include "base/text.h"
@@ -59,19 +61,37 @@ static const char *resolve(const struct inquiry *inquiry, const char *path, bool
     return arena_printf(arena, "%s%s", parent[1] ? parent : "", last);
 }
 
-/* The common cases of what the floor refuses by a file's nature; 0 for any other. */
-static u32 special_ruling(const struct inquiry *inquiry, const char *path, mode_t mode, enum op op)
+/* The magic number of the file system that PATH is on, or would be made on. */
+static u32 filesystem_of(const struct inquiry *inquiry, const char *path)
 {
     struct statfs filesystem = {};
 
-    (void)statfs(ours(inquiry, path), &filesystem);
+    while (statfs(ours(inquiry, *path ? path : "/"), &filesystem) < 0 && errno == ENOENT && *path)
+        path = folder_of(&inquiry->context->arena, path);
+    return filesystem.f_type;
+}
+
+/* statfs() on 9p gives the magic number of the server's file system. */
+static bool can_be_own(const struct inquiry *inquiry, const char *path)
+{
+    const mount_table mounts = read_mounts(&inquiry->context->arena, inquiry->environment->root);
+    const struct mount_entry *mount = mount_of(&mounts, path);
+
+    return all_writers_are_seen(filesystem_of(inquiry, path)) &&
+           !(mount && streq(mount->type, "9p"));
+}
+
+/* The common cases of what the floor refuses by a file's nature; 0 for any other. */
+static u32 special_ruling(const struct inquiry *inquiry, const char *path, mode_t mode, enum op op)
+{
+    const u32 magic = filesystem_of(inquiry, path);
+
     if (S_ISBLK(mode))
         return FLOOR_RULING(FLOOR_DEVICE);
-    if (op != OP_READ &&
-        (filesystem.f_type == CGROUP2_SUPER_MAGIC || filesystem.f_type == CGROUP_SUPER_MAGIC))
+    if (op != OP_READ && (magic == CGROUP2_SUPER_MAGIC || magic == CGROUP_SUPER_MAGIC))
         return FLOOR_RULING(FLOOR_CGROUP);
     if (streq(path, "/proc/kcore") ||
-        (op != OP_READ && (filesystem.f_type == SYSFS_MAGIC || after_prefix(path, "/proc/sys"))))
+        (op != OP_READ && (magic == SYSFS_MAGIC || after_prefix(path, "/proc/sys"))))
         return FLOOR_RULING(FLOOR_KERNEL);
     return 0;
 }
@@ -84,10 +104,11 @@ static void explain_file(const struct inquiry *inquiry, enum op op, const char *
 
     const bool is_new = lstat(ours(inquiry, path), &status) < 0 && errno == ENOENT;
     const bool directory = S_ISDIR(status.st_mode);
+    const bool may_own = inquiry->may_create && can_be_own(inquiry, path);
     struct caller caller = inquiry->caller;
 
-    caller.uses_own_file = inquiry->may_create && is_new && op == OP_WRITE && !directory;
-    if (inquiry->may_create && !is_new)
+    caller.uses_own_file = may_own && is_new && op == OP_WRITE && !directory;
+    if (may_own && !is_new)
         caller.version = version_of(&status);
     caller.opens_closed_file = op == OP_READ && is_closed_to_others(inquiry->environment, path);
     caller.uses_foreign_file = would_be_foreign(inquiry->environment, path, op != OP_READ);

@@ -2,6 +2,7 @@
 /* The files that exist when a policy is resolved, by the paths that the agent will know them by. */
 #pragma once
 
+#include "base/file.h"
 #include "base/links.h"
 #include "policy/resolve/environment.h"
 
@@ -20,8 +21,7 @@ typedef VEC(struct found_file) found_files;
 
 static inline struct file_version version_of(const struct stat *status)
 {
-    return (struct file_version){status->st_ino,
-                                 status->st_ctim.tv_sec * NSEC_PER_SEC + status->st_ctim.tv_nsec};
+    return (struct file_version){status->st_ino, changed_ns(status)};
 }
 
 /* As lstat(). */

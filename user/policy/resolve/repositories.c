@@ -147,10 +147,11 @@ void add_committed_env_files(struct context *context, struct policy *policy,
             continue;
         vec_foreach(path, &named) {
             /* In this order, so that a change while it is read makes another version. */
-            const char *text = look_at(environment, *path, &status)
-                                   ? read_settings_file(arena, environment, *path)
-                                   : NULL;
+            if (!look_at(environment, *path, &status))
+                continue;
+            let_change_time_settle(&status);
 
+            const char *text = read_settings_file(arena, environment, *path);
             if (text && (size_t)status.st_size == strlen(text) &&
                 (has_entry(&index, *path, text, "SHA1") ||
                  has_entry(&index, *path, text, "SHA256")))
