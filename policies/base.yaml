@@ -9,7 +9,7 @@ spec:
     - name: system-files
       action: allow
       read: [/usr, /bin, /sbin, /lib, /lib32, /lib64, /opt, /etc, /proc, /sys, /nix/store,
-             /run/systemd/resolve]
+             /run/systemd/resolve, /run/agbpf-trust]
 
     - name: system-devices
       action: allow

@@ -167,7 +167,7 @@ spec:
     - name: claude-scratch
       action: allow
       when: {agent: claude}
-      write: ["~/.claude/{shell-snapshots,session-env,sessions,backups,file-history,paste-cache,debug,rm-guard,jobs}"]
+      write: ["~/.claude/{shell-snapshots,session-env,sessions,backups,file-history,paste-cache,debug,rm-guard,jobs,agbpf}"]
       private: all
 
     - name: claude-programs

@@ -51,8 +51,8 @@ spec:
       unless: {file: own}
       secret: true
       message: >-
-        Credentials are off limits. To let the agent use one, keep it in ssh-agent, pass a
-        narrow token with "environment: {pass: [NAME]}", or give it to an MCP server under "servers".
+        Credentials are off limits. To let the agent use one, keep it in ssh-agent, have the
+        gateway add it under "credentials", or pass a narrow token with "environment: {pass: [NAME]}".
         If "git add" stops at a .env file, list that file in .gitignore.
 
     # The only such file that an agent may make is a .env.

@@ -19,6 +19,10 @@ typedef struct {
 } atomic_t;
 
 typedef struct {
+    s64 counter;
+} atomic64_t;
+
+typedef struct {
     u32 val;
 } kuid_t;
 
@@ -126,6 +130,10 @@ struct mount {
 
 struct ns_common {
     u32 inum;
+};
+
+struct net {
+    struct ns_common ns;
 };
 
 struct mnt_namespace {
@@ -378,6 +386,7 @@ struct sock_common {
     possible_net_t skc_net;
     struct in6_addr skc_v6_daddr;
     struct in6_addr skc_v6_rcv_saddr;
+    atomic64_t skc_cookie;
 };
 
 struct sock_cgroup_data {

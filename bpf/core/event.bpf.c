@@ -53,7 +53,7 @@ VERIFIED_ONCE int take_ring_share(u32 index, u32 size, u32 urgent)
     return true;
 }
 
-static __always_inline int output(struct event *event, u64 size)
+static __always_inline int output(struct event *event, u64 size, bool urgent)
 {
     struct agent *agent = agent_at(event->agent);
 
@@ -61,9 +61,6 @@ static __always_inline int output(struct event *event, u64 size)
         return 0;
     if (!event->generation)
         event->generation = agent->generation;
-
-    const bool urgent =
-        (event->flags & EVENT_HELD) || event->type == EVENT_SURVEY || event->type == EVENT_REVIEW;
     if (put_in_ring(event, size, urgent) == 0)
         return 0;
     /* A call that cannot be held is refused, and that refusal is what gets counted. */
@@ -81,7 +78,8 @@ VERIFIED_ONCE int send_event(struct work *work)
     work->event.count = 1;
     describe_current(&work->event);
     return output(&work->event,
-                  sizeof(work->event) + at_most(work->event.text_size, EVENT_TEXT_MAX));
+                  sizeof(work->event) + at_most(work->event.text_size, EVENT_TEXT_MAX),
+                  (work->event.flags & EVENT_HELD) || work->event.type == EVENT_REVIEW);
 }
 
 static __always_inline struct event floor_event(u32 agent, u32 floor, u32 call, u64 detail)
@@ -104,7 +102,7 @@ static __always_inline int send_refusal(u32 agent, u32 floor, u32 call, u64 deta
 
     event.flags = flags;
     describe_current(&event);
-    output(&event, sizeof(event));
+    output(&event, sizeof(event), false);
     return floor_error(floor);
 }
 
@@ -113,7 +111,7 @@ VERIFIED_ONCE int report_packet(u32 agent, u32 floor, u32 call, u64 detail)
     struct event event = floor_event(agent, floor, call, detail);
 
     event.time_ns = bpf_ktime_get_boot_ns();
-    return output(&event, sizeof(event));
+    return output(&event, sizeof(event), false);
 }
 
 VERIFIED_ONCE int send_notice(u32 agent, u32 type, u64 detail)
@@ -121,7 +119,7 @@ VERIFIED_ONCE int send_notice(u32 agent, u32 type, u64 detail)
     struct event event = {.type = type, .agent = agent, .detail = detail, .count = 1};
 
     describe_task(&event, current_task());
-    return output(&event, sizeof(event));
+    return output(&event, sizeof(event), true);
 }
 
 VERIFIED_ONCE int refuse(u32 agent, u32 floor, u32 call, u64 detail)

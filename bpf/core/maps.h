@@ -102,10 +102,3 @@ static __always_inline u64 next_serial(void)
 
     return state ? __sync_fetch_and_add(&state->serial, 1) + 1 : 0;
 }
-
-/* For fingerprints of kernel addresses and counters. No agent can choose or see those. */
-static __always_inline u64 mix(u64 print, u64 value)
-{
-    print = (print ^ value) * 0x9e3779b97f4a7c15ULL;
-    return print ^ (print >> 32);
-}

@@ -6,6 +6,7 @@
 
 #include <agbpf/answer.h>
 #include <agbpf/command.h>
+#include <agbpf/gateway.h>
 #include <agbpf/move.h>
 
 /* Regions of `input`, the buffer that automata read. A path is built backwards from the end of
@@ -210,10 +211,20 @@ enum name_source {
     NAMES_QUERY,  /* that, or with a search suffix that the resolver library added */
 };
 
+/* Of the layers that cover a destination, under any of its names. */
+#define COVERED_BY_ANY 1U
+#define COVERED_BY_ENFORCING 2U
+
+enum route {
+    ROUTE_DIRECT,
+    ROUTE_UNDECIDED, /* TCP that is about to connect */
+    ROUTE_STEERED,
+};
+
 struct destination {
     struct endpoint at;
     u64 sock;
-    u32 source;
+    u32 source, route;
     /* The choice among its names; see candidate.bpf.c. */
     u32 next, current, best, best_rank;
     u64 used_ns, best_used_ns;
@@ -222,6 +233,8 @@ struct destination {
     u8 chosen;
     u8 needs_name; /* its address alone is not allowed */
     u8 watched;    /* some layer refuses names */
+    u8 coverage;
+    struct gateway_listener gateway; /* that it is to be steered to */
     u32 name_state;
     u32 service, laxest; /* in a lookup: the next to try, and the best ruling so far */
     u64 fragile;         /* see struct socket_state */

@@ -10,9 +10,10 @@
  */
 #pragma once
 
-#include "agbpf/filesystem.h"
 #include "core/member.h"
 #include "core/work.h"
+
+#include <agbpf/filesystem.h>
 
 struct authorship {
     u64 readers; /* the reader_bit() of each agent that was spared, since the last write */

@@ -2,7 +2,7 @@
 /* Outgoing packets: the packet program's half of flow.h, and what else no hook can see. */
 #include "net/flow.h"
 #include "net/names.h"
-#include "net/packet.h"
+#include "net/steer.h"
 
 VERIFIED_ONCE int fetch_sent(struct __sk_buff *skb, struct work *work)
 {
@@ -360,7 +360,11 @@ static __always_inline int pass_tcp(struct __sk_buff *skb, struct bpf_sock *sock
         return DROP;
     if (splice_passes_no_hook() && !pass_spliced_segment(skb, sock, state))
         return DROP;
-    if (sock->state == TCP_SYN_SENT && !pass_opening(skb, sock, state))
+
+    struct steering *steering = steering_of(sock, state);
+    if (state->flags & SOCKET_STEERED
+            ? !pass_steered(skb, steering, sock->state == TCP_SYN_SENT)
+            : sock->state == TCP_SYN_SENT && !pass_opening(skb, sock, state))
         return DROP;
     if (!(state->flags & SOCKET_WATCHED))
         return PASS;
@@ -368,7 +372,11 @@ static __always_inline int pass_tcp(struct __sk_buff *skb, struct bpf_sock *sock
     struct flow *flow = bpf_sk_storage_get(&flows, sock, NULL, 0);
     if (flow && flow->sent.finished && sock->state != TCP_SYN_SENT)
         return PASS;
-    return pass_segment(skb, state, flow, sock->dst_port);
+
+    /* Or the compiler picks between two pointers, and a socket allows no arithmetic. */
+    u32 port = sock->dst_port;
+    barrier_var(port);
+    return pass_segment(skb, state, flow, steering ? steering->intent.port : port);
 }
 
 SEC("cgroup_skb/egress")

@@ -5,6 +5,7 @@
 #include "core/marks_budgets.h"
 #include "net/flow.h"
 #include "net/listener.h"
+#include "net/steer.h"
 
 /* The zero address leads to loopback, or to the address or the device that the socket is bound to.
  * A control message or a race can still move it, so the packet program checks where it went. */
@@ -24,6 +25,19 @@ static __always_inline bool resolve_zero_address(u64 sock, struct endpoint *at)
     else
         at->address[3] = bpf_htonl(1);
     return true;
+}
+
+/* A covered destination is refused on any route but the gateway's. */
+VERIFIED_ONCE int heed_coverage(struct work *work, u32 table_flags, u32 ruling)
+{
+    if (!work)
+        return FLOOR_RULING(FLOOR_FAULT);
+    if (set_word(&work->matches[MATCH_TARGET], SET_NAMED, 0) & NAMED_FOR_GATEWAY)
+        work->to.coverage |= table_flags & TABLE_AUDIT ? COVERED_BY_ANY : COVERED_BY_ENFORCING;
+    return (work->to.coverage & COVERED_BY_ENFORCING) && work->to.route == ROUTE_DIRECT &&
+                   (RULING_VERDICT(ruling) != VERDICT_DENY || (table_flags & TABLE_AUDIT))
+               ? FLOOR_RULING(FLOOR_GATEWAY)
+               : ruling;
 }
 
 VERIFIED_ONCE int judge_net_layer(struct work *work)
@@ -48,6 +62,8 @@ VERIFIED_ONCE int judge_net_layer(struct work *work)
                      bpf_ntohs(work->to.at.port));
         ruling = rule_on(work, question);
     }
+    if (!listens)
+        ruling = heed_coverage(work, table->flags, ruling);
     if (table->mark_count)
         note_fragility(work, table);
     if (question == ASK_LISTEN_LOOPBACK && RULING_RULE(ruling) != RULE_DEFAULT)
@@ -81,7 +97,11 @@ VERIFIED_ONCE int judge_destination(struct work *work)
                    ? -EACCES
                    : refuse(work->call.agent, FLOOR_ROUTING, CALL_ADDRESS, 0);
     ask_to_connect(work);
-    return decide_by_name(work, judge_net_layer) ?: !work->call.binding.generation;
+    weigh_by_name(work, judge_net_layer);
+    if (work->to.route == ROUTE_UNDECIDED && find_gateway(work))
+        return -ERESTARTNOINTR;
+    describe_choice(work);
+    return conclude(work) ?: !work->call.binding.generation;
 }
 
 VERIFIED_ONCE int peer_is_allowed(u64 sock, u32 agent, const struct flow *flow)

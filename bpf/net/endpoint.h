@@ -32,7 +32,7 @@ static __always_inline void feed_name(struct work *work)
 {
     match_restart(work, SUBJECT_NET, MATCH_TARGET);
     match_feed(work, work->call.other.offset - 1, work->call.other.size + 2);
-    work->to.naming |= set_word(&work->matches[MATCH_TARGET], SET_NAMED, 0);
+    work->to.naming |= set_word(&work->matches[MATCH_TARGET], SET_NAMED, 0) & ~NAMED_FOR_GATEWAY;
     work->to.name_state = work->scan.states[ANCHORED];
 }
 
@@ -59,11 +59,4 @@ static __always_inline void weigh_by_name(struct work *work, int (*judge)(struct
         judge_layers(work, KIND_NET, judge);
         rank_candidate(work);
     }
-}
-
-static __always_inline int decide_by_name(struct work *work, int (*judge)(struct work *))
-{
-    weigh_by_name(work, judge);
-    describe_choice(work);
-    return conclude(work);
 }

@@ -3,7 +3,7 @@
  * machines' connections to a listener that is local. */
 #include "net/flow.h"
 #include "net/names.h"
-#include "net/packet.h"
+#include "net/steer.h"
 
 /* Far longer than a packet can take to cross the loopback device. */
 #define FORGERY_WINDOW_NS (10 * NSEC_PER_SEC)
@@ -230,6 +230,8 @@ int on_ingress(struct __sk_buff *skb)
 
     struct socket_state *state = sock ? bpf_sk_storage_get(&sockets, sock, NULL, 0) : NULL;
 
+    if (state && (state->flags & SOCKET_GATEWAY))
+        return at_most((u32)admit_steered(skb), PASS);
     if (sock && state && (state->flags & SOCKET_LOCAL) && sock->state == TCP_LISTEN &&
         skb->ifindex != LOOPBACK_IFINDEX)
         return at_most((u32)admit_stranger(address_of(sock), state, sock->src_port), PASS);

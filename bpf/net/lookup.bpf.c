@@ -87,5 +87,7 @@ VERIFIED_ONCE int judge_lookup(struct work *work)
         return -EPERM;
     work->to.source = NAMES_QUERY;
     work->call.flags = CALL_UNCOUNTED | CALL_UNMARKING;
-    return decide_by_name(work, judge_lookup_layer);
+    weigh_by_name(work, judge_lookup_layer);
+    describe_choice(work);
+    return conclude(work);
 }

@@ -11,10 +11,7 @@ static __always_inline bool place_key(struct name_key *key, u32 index, const u32
         return false;
     key->agent = agent->serial;
     if (key->learned)
-        key->place[0] =
-            mix(mix(mix(state->secret[0], (u64)address[0] << 32 | address[1]), address[2]),
-                address[3]) %
-            NAME_BUCKETS;
+        key->place[0] = name_bucket(state->secret[0], address);
     else
         __builtin_memcpy(key->place, address, sizeof(key->place));
     return true;

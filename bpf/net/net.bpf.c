@@ -3,6 +3,7 @@
 #include "net/flow.h"
 #include "net/listener.h"
 #include "net/names.h"
+#include "net/steer.h"
 
 #define MAX_CONTROL_MESSAGES 64
 
@@ -37,6 +38,7 @@ static __always_inline int judge_stream(struct sock *sock, struct socket_state *
     if (!work)
         return refuse_unjudged(agent);
     aim_at(work, address_of(sock), to, NAMES_KNOWN);
+    work->to.route = connecting ? ROUTE_UNDECIDED : route_of(state);
     if (!connecting) {
         work->call.flags = CALL_UNCOUNTED;
         recall_server_name(work, flow);
@@ -53,6 +55,13 @@ static __always_inline int judge_stream(struct sock *sock, struct socket_state *
     }
     if (work->to.watched && !flow && !(flow = flow_of(sock)))
         return refuse_unjudged(agent);
+
+    const int steered =
+        steer(work, state,
+              bpf_sk_storage_get(&steerings, sock, NULL,
+                                 work->to.gateway.cookie ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0));
+    if (steered)
+        return steered;
     if (is_unspecified(to) || (state->flags & SOCKET_SUSPECT))
         confine_to_peer(work, state);
 
@@ -212,7 +221,7 @@ static __always_inline int judge_again(struct sock *sock, struct socket_state *s
 {
     if (!(state->flags & SOCKET_OUTBOUND) || state->stamp == agent_stamp(agent))
         return 0;
-    socket_endpoint(address_of(sock), true, to);
+    intended_peer(sock, state, to);
     return to->port ? judge_stream(sock, state, to, agent, false) : 0;
 }
 
@@ -238,7 +247,7 @@ static __always_inline int judge_stream_send(struct sock *sock, const struct msg
     if (!flow || (flow->sent.finished && tcp_state != TCP_CLOSE && tcp_state != TCP_SYN_SENT))
         return 0;
     if (!opens || tcp_state != TCP_CLOSE)
-        socket_endpoint(address_of(sock), true, to);
+        intended_peer(sock, state, to);
     return judge_written(address_of(sock), address_of(message), state, flow, to);
 }
 

@@ -41,6 +41,12 @@ static __always_inline void aim_at(struct work *work, u64 sock, const struct end
     work->to.sock = sock;
     work->to.at = *at;
     work->to.source = source;
+    work->to.route = ROUTE_DIRECT;
+}
+
+static __always_inline u32 route_of(const struct socket_state *state)
+{
+    return state->flags & SOCKET_STEERED ? ROUTE_STEERED : ROUTE_DIRECT;
 }
 
 static __always_inline struct socket_state *socket_state_of(struct sock *sock)

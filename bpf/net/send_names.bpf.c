@@ -112,6 +112,7 @@ VERIFIED_ONCE int issue_ticket(struct work *work, const struct socket_state *sta
 static __always_inline int judge_hello(struct work *work, struct socket_state *state, u32 source)
 {
     work->to.source = source;
+    work->to.route = route_of(state);
     work->event.flags = EVENT_HELLO;
     /* Where the address itself was allowed or approved, only a refusal of the name matters. */
     work->call.flags =

@@ -165,6 +165,19 @@ struct name_key {
     u32 place[4]; /* the bucket, or the listed address */
 };
 
+/* For fingerprints of kernel addresses and counters. No agent can choose or see those. */
+SHARED u64 mix(u64 print, u64 value)
+{
+    print = (print ^ value) * 0x9e3779b97f4a7c15ULL;
+    return print ^ (print >> 32);
+}
+
+SHARED u32 name_bucket(u64 secret, const u32 address[static 4])
+{
+    return mix(mix(mix(secret, (u64)address[0] << 32 | address[1]), address[2]), address[3]) %
+           NAME_BUCKETS;
+}
+
 struct known_name {
     u32 address[4];
     u64 used_ns;
@@ -183,6 +196,7 @@ enum event_type {
     EVENT_MARK,    /* the detail is its id, and the agent is the layer that it was set on */
     EVENT_REVIEW,  /* a rename waits for `reviews` to answer its digest; the detail is its custody's
                       serial */
+    EVENT_GATEWAY, /* calls wait for `gateways`; the detail is the socket's network namespace */
 };
 
 /* What an event's text is. */
@@ -338,6 +352,8 @@ struct ledger {
 #define SOCKET_OWN_PEER 2048U  /* TCP; it passed only because `peer_agent` listens there */
 #define SOCKET_LOCAL \
     4096U /* it listens on every address, but other machines need a rule to connect */
+#define SOCKET_STEERED 8192U  /* it can reach only its agent's gateway */
+#define SOCKET_GATEWAY 16384U /* a gateway's listener, which only those can reach */
 
 struct socket_state {
     u64 serial;

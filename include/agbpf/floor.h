@@ -82,7 +82,10 @@
       "its own processes made.")                                                                   \
     X(FLOOR_REDACT, "redact", EPERM, "An argument holds what the policy redacts. Leave that out.") \
     X(FLOOR_STRANGER, "stranger", EPERM,                                                           \
-      "No rule allows listening on every address, so only this machine can connect.")
+      "No rule allows listening on every address, so only this machine can connect.")              \
+    X(FLOOR_GATEWAY, "gateway", ECONNREFUSED,                                                      \
+      "This host is reached only through agbpf's gateway, which needs the daemon. Make a new TCP " \
+      "connection, to an address that the name was looked up for.")
 
 enum floor {
 #define X(constant, name, error, explanation) constant,

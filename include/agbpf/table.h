@@ -188,7 +188,8 @@ enum net_set {
 /* How a pattern, on whatever port, spoke of a name. */
 enum naming {
     NAMED_BY_WILDCARD = 1,
-    NAMED_EXACTLY = 2
+    NAMED_EXACTLY = 2,
+    NAMED_FOR_GATEWAY = 4 /* this destination, with its port, is a covered one */
 };
 
 enum exec_set {
@@ -221,7 +222,8 @@ enum op {
     OP_LISTEN,
     OP_SYSTEM,
     OP_RESOLVE,
-    OP_TOOL, /* which the kernel never sees */
+    OP_TOOL, /* the kernel never sees this, */
+    OP_HTTP, /* nor this */
     OP_COUNT
 };
 

@@ -32,7 +32,8 @@ static const struct kind kinds[] = {
     {"listen", CLASS_NETWORK, 7, "Network Activity", "Listen"},
     {"resolve", CLASS_DNS, 1, "DNS Activity", "Query"},
     {"system", CLASS_PROCESS, OTHER, "Process Activity", "System Call"},
-    {"tool", CLASS_API, OTHER, "API Activity", "Tool Call"}};
+    {"tool", CLASS_API, OTHER, "API Activity", "Tool Call"},
+    {"http", CLASS_API, OTHER, "API Activity", "HTTP Request"}};
 
 static bool is(const json_t *record, const char *key, const char *value)
 {

@@ -57,7 +57,8 @@ int replace_file_at(int dir, const char *name, const void *bytes, size_t size, b
 {
     (void)unlinkat(dir, ".new", 0); /* what a crash left may be another user's */
 
-    auto_close int fd = openat(dir, ".new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    auto_close int fd =
+        openat(dir, ".new", O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0)
         return negative_errno();
 

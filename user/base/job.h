@@ -20,6 +20,7 @@ struct job {
     u32 patience_s; /* after which it is killed; 0 for never */
     bool outlives_daemon;
     const char *descriptors[MAX_HANDED]; /* the names of all that it may be handed */
+    const char *program;                 /* beside agbpf, if it is not agbpf itself */
 };
 
 /* In the child. Returns its exit status. */

@@ -5,6 +5,6 @@
 #include <sys/queue.h>
 
 /* Over a TAILQ whose entries are named `link`. The body may remove ITEM, but no other. */
-#define list_foreach(item, head)                                           \
-    for (__typeof__(*TAILQ_FIRST(head)) *item = TAILQ_FIRST(head), *next_; \
-         (item) && (next_ = TAILQ_NEXT(item, link), true); (item) = next_)
+#define list_foreach(item, head)                                                 \
+    for (__typeof__(*TAILQ_FIRST(head)) *item = TAILQ_FIRST(head), *item##_next; \
+         (item) && (item##_next = TAILQ_NEXT(item, link), true); (item) = item##_next)

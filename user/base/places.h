@@ -13,6 +13,10 @@ enum place {
     PLACE_COUNT
 };
 
+#define GATEWAY_PROGRAM "agbpf-gateway" /* beside agbpf itself */
+/* After PLACE_RUN, which no agent may read: the folder of what agents must trust. */
+#define TRUST_SUFFIX "-trust"
+
 const char *place(enum place which);
 /* Where a user who has this HOME keeps their own. */
 const char *user_state_folder(struct arena *arena, const char *home);

@@ -41,16 +41,23 @@ static size_t skip_until(const struct secret_search *text, size_t i, const char 
     return i;
 }
 
+static const char *const prefixes[] = {
+    "ghp_",     "gho_",     "ghu_",  "ghs_",  "ghr_",  "github_pat_", "glpat-",  "sk-",  "sk_live_",
+    "sk_test_", "rk_live_", "xoxb-", "xoxp-", "xoxa-", "xoxs-",       "xapp-",   "AKIA", "ASIA",
+    "AIza",     "ya29.",    "npm_",  "pypi-", "hf_",   "hvs.",        "dop_v1_", "SG.",  "eyJ"};
+
+size_t token_prefix_size(const char *text, size_t size)
+{
+    for (size_t n = 0; n < COUNT_OF(prefixes); n++)
+        if (has(&(struct secret_search){.bytes = text, .size = size}, 0, prefixes[n]))
+            return strlen(prefixes[n]);
+    return 0;
+}
+
 /* Tokens whose issuers gave them a prefix. What has no digit or capital is a word, as in
  * sk-learn-contrib-packages. */
 static bool is_token(const struct secret_search *text, size_t start, struct span *ret)
 {
-    static const char *const prefixes[] = {
-        "ghp_",  "gho_",     "ghu_",     "ghs_",     "ghr_",  "github_pat_", "glpat-",
-        "sk-",   "sk_live_", "sk_test_", "rk_live_", "xoxb-", "xoxp-",       "xoxa-",
-        "xoxs-", "xapp-",    "AKIA",     "ASIA",     "AIza",  "ya29.",       "npm_",
-        "pypi-", "hf_",      "hvs.",     "dop_v1_",  "SG.",   "eyJ"};
-
     for (size_t n = 0; n < COUNT_OF(prefixes); n++) {
         if (at(text, start) != prefixes[n][0] || !has(text, start, prefixes[n]))
             continue;

@@ -32,6 +32,8 @@ struct secret_search {
 };
 
 bool next_secret(struct secret_search *search, struct span *ret);
+/* Of the one that a well-known issuer gives its tokens, or 0. */
+size_t token_prefix_size(const char *text, size_t size);
 /* As "password" and "API_KEY" do. */
 bool names_a_secret(const char *name, size_t size);
 /* Appends the text with MASK for each. Returns whether there was any. */

@@ -20,17 +20,16 @@ union stdio_room {
     char bytes[CMSG_SPACE(3 * sizeof(int))];
 };
 
-int send_stdio(int socket, const char *text)
+int send_descriptors(int socket, const char *text, const int *fds, size_t count, int flags)
 {
-    union stdio_room room = {.header = {CMSG_LEN(3 * sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
+    union stdio_room room = {.header = {CMSG_LEN(count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
     const struct msghdr message = {.msg_iov = &(struct iovec){(void *)text, strlen(text)},
                                    .msg_iovlen = 1,
                                    .msg_control = &room,
-                                   .msg_controllen = sizeof(room)};
+                                   .msg_controllen = CMSG_SPACE(count * sizeof(int))};
 
-    memcpy(room.bytes + CMSG_LEN(0), (int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
-           3 * sizeof(int));
-    return sendmsg(socket, &message, MSG_NOSIGNAL) < 0 ? negative_errno() : 0;
+    memcpy(room.bytes + CMSG_LEN(0), fds, count * sizeof(int));
+    return sendmsg(socket, &message, flags | MSG_NOSIGNAL) < 0 ? negative_errno() : 0;
 }
 
 ssize_t receive_with_stdio(int socket, void *bytes, size_t size, int stdio[static 3])

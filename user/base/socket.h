@@ -14,8 +14,8 @@
 #define MCP_REQUEST "mcp "
 
 int daemon_socket_address(const char *name, struct sockaddr_un *ret);
-/* Sends TEXT with our stdin, stdout and stderr. */
-int send_stdio(int socket, const char *text);
+/* Sends TEXT with up to three. FLAGS are those of sendmsg(). */
+int send_descriptors(int socket, const char *text, const int *fds, size_t count, int flags);
 /* As read(). Those of STDIO that are not open yet become the descriptors that came with it. */
 ssize_t receive_with_stdio(int socket, void *bytes, size_t size, int stdio[static 3]);
 /* Appends the peer's supplementary groups, as they were when it connected. */

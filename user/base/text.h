@@ -10,6 +10,9 @@
 
 #include "base/arena.h"
 
+#define VARIABLE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
+#define TOKEN_CHARACTERS VARIABLE_CHARACTERS "!#$%&'*+-.^`|~" /* of HTTP's methods and fields */
+
 /* With its quotes. */
 void put_json_bytes(struct buf *out, const char *bytes, size_t size);
 
@@ -45,6 +48,12 @@ static inline bool streq(const char *a, const char *b)
 static inline const char *after_prefix(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+/* False for an empty text. */
+static inline bool is_made_of(const char *text, const char *characters)
+{
+    return *text && !text[strspn(text, characters)];
 }
 
 static inline size_t byte_order_mark_size(const char *text)

@@ -23,10 +23,11 @@ static json_t *describe(const struct inquiry *inquiry, enum op op, const struct 
         message = message ?: KEY_ADVICE;
     } else if (verdict != VERDICT_ALLOW && !ruling_is_floor(finding->ruling) &&
                (!rule || rule_is_liftable(rule))) {
-        const struct proposal proposal = propose(
-            &inquiry->context->arena, inquiry->environment,
-            &(struct refused_call){op, finding->target, rule && !rule->offers ? rule->name : NULL,
-                                   default_may_refuse(table, op), NULL});
+        const struct proposal proposal =
+            propose(&inquiry->context->arena, inquiry->environment,
+                    &(struct refused_call){
+                        op, finding->target, rule && !rule->offers ? rule->name : NULL,
+                        !finding->default_allows && default_may_refuse(table, op), NULL});
 
         put_proposal(&fix, &proposal);
     }
@@ -51,7 +52,8 @@ static int explain_one(const struct inquiry *inquiry, enum op op, const strings 
         return EXIT_USAGE;
     }
 
-    json_auto_t *description = describe(inquiry, op, &finding);
+    json_auto_t *description =
+        describe(inquiry, finding.is_of_connection ? OP_CONNECT : op, &finding);
     if (json) {
         put_json_line(&out, description);
     } else {
@@ -99,7 +101,7 @@ int do_explain(const struct options *options)
 
     if (op < 0 || op == OP_SYSTEM) {
         say("\"%s\" is not an operation; expected read, write, delete, exec, connect, listen, "
-            "resolve or tool",
+            "resolve, tool or http",
             options->operands.items[0]);
         return EXIT_USAGE;
     }
@@ -123,10 +125,11 @@ int do_explain(const struct options *options)
 
         return explain_one(&checked.inquiry, op, &argv, options->values[OPT_JSON]);
     }
-    if (op == OP_TOOL && targets.count == 2 && targets.items[1][0] == '{') {
-        const char *call =
-            arena_printf(options->arena, "%s %s", targets.items[0], targets.items[1]);
+    if (op == OP_HTTP || (op == OP_TOOL && targets.count == 2 && targets.items[1][0] == '{')) {
+        const char *call = targets.items[0];
 
+        for (size_t i = 1; i < targets.count; i++)
+            call = arena_printf(options->arena, "%s %s", call, targets.items[i]);
         return explain_one(&checked.inquiry, op, &(strings){&call, 1, 0},
                            options->values[OPT_JSON]);
     }

@@ -68,7 +68,8 @@ static int hand_over(const char *name, struct arena *arena)
     int r = connect_to(&connection, AGENT_SOCKET, &error);
 
     if (r == 0 &&
-        (r = send_stdio(connection.fd, arena_printf(arena, MCP_REQUEST "%s\n", name))) < 0)
+        (r = send_descriptors(connection.fd, arena_printf(arena, MCP_REQUEST "%s\n", name),
+                              (int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3, 0)) < 0)
         error_format(&error, r, "cannot hand its stdin and stdout to the daemon: %m");
     if (r < 0)
         return exit_status(r, &error);

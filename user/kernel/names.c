@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "kernel/names.h"
 
+#include "base/time.h"
 #include "kernel/keys.h"
 
 #include <bpf/bpf.h>
@@ -60,4 +61,23 @@ void names_sweep(const struct kernel *kernel)
     buf_foreach(struct name_key, key, &keys)
         if (!resolvers_get(kernel, key->agent, &ignored))
             (void)bpf_map_delete_elem(kernel->names, key);
+}
+
+size_t names_of(const struct kernel *kernel, u32 agent, const u32 address[static 4],
+                struct buf *ret)
+{
+    struct name_key keys[2] = {{.agent = agent},
+                               {.agent = agent,
+                                .learned = true,
+                                .place = {name_bucket(kernel->control->secret[0], address)}}};
+    struct known_name name;
+
+    memcpy(keys[0].place, address, sizeof(keys[0].place));
+    for (struct name_key *key = keys; key < keys + COUNT_OF(keys); key++)
+        for (; key->way < NAME_WAYS && bpf_map_lookup_elem(kernel->names, key, &name) == 0;
+             key->way++)
+            if (memcmp(name.address, address, sizeof(name.address)) == 0 &&
+                (!key->learned || boot_ns() < name.used_ns + NAME_LIFETIME_NS))
+                buf_put(ret, &name, sizeof(name));
+    return keys[0].way;
 }

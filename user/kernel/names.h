@@ -16,3 +16,7 @@ int names_set_listed(const struct kernel *kernel, u32 agent, const struct buf *l
                      bool had_any);
 /* Removes the names of agents that have no resolvers any more. */
 void names_sweep(const struct kernel *kernel);
+/* Appends each struct known_name that the agent has for the address. Those from its hosts file come
+ * first, and their count is returned. */
+size_t names_of(const struct kernel *kernel, u32 agent, const u32 address[static 4],
+                struct buf *ret);

@@ -144,6 +144,9 @@ json_t *check_document(const json_t *document)
 
     struct policy *policy = load_document(&context, buf_text(&text));
     drop_command_tests(policy);
+    if (policy->credentials.count)
+        report(&context, policy->credentials.items->at,
+               "a pod's policy cannot have \"credentials\", which would be read from the node");
     if (policy_finish(&context, policy, &no_image, &checked))
         (void)policy_run_tests(&checked);
     return context.errors ? json_pack("{so}", "error", errors_to_json(&context))

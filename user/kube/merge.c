@@ -235,6 +235,19 @@ static json_t *stricter_defaults(const json_t *first, const json_t *second, json
     return defaults;
 }
 
+/* Whether a host is covered, and what its default is, depend on all of a policy's rules. */
+static bool speaks_of_requests(const json_t *spec)
+{
+    json_t *rule;
+    size_t i;
+
+    json_array_foreach(rules_of(spec), i, rule)
+        if (json_object_get(rule, "http"))
+            return true;
+    return json_object_get(spec, "gateway") ||
+           json_object_get(json_object_get(spec, "defaults"), "http");
+}
+
 json_t *merge_policies(json_t *first, json_t *second, json_t *narrowed)
 {
     const json_t *one = json_object_get(first, "spec"), *two = json_object_get(second, "spec");
@@ -242,8 +255,9 @@ json_t *merge_policies(json_t *first, json_t *second, json_t *narrowed)
     const char *name;
     json_t *rule;
 
-    if (!streq(json_text(one, "mode"), json_text(two, "mode")) ||
-        !carry_rules(rules, one, two, narrowed) || !carry_rules(rules, two, one, narrowed))
+    if (!streq(json_text(one, "mode"), json_text(two, "mode")) || speaks_of_requests(one) ||
+        speaks_of_requests(two) || !carry_rules(rules, one, two, narrowed) ||
+        !carry_rules(rules, two, one, narrowed))
         return NULL;
 
     json_t *merged = json_deep_copy(first), *spec = json_object_get(merged, "spec");

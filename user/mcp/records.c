@@ -13,10 +13,13 @@ struct decision describe_tool_call(const json_t *request, const json_t *judgemen
 
     if (arguments)
         put_text_member(details, "arguments", arguments);
+    if (json_optional(request, "credential"))
+        put_text_member(details, "credential", json_text(request, "credential"));
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         if (json_count(request, counts[i]))
             put_number_member(details, counts[i], json_count(request, counts[i]));
-    return (struct decision){.op = OP_TOOL,
+    return (struct decision){.op = streq(json_text(request, "op"), op_names[OP_HTTP]) ? OP_HTTP
+                                                                                      : OP_TOOL,
                              .target = json_text(request, "target"),
                              .target_size = strlen(json_text(request, "target")),
                              .verdict = verdict < 0 ? VERDICT_DENY : verdict,

@@ -13,6 +13,7 @@ struct session {
     json_t *registration; /* from the agent's policy */
     char name[MAX_AGENT_NAME + 1];
     bool ended_well;
+    const char *subject; /* for a gateway's request; see struct decision */
 };
 
 /* {stamp, policies} of the agent's layers; with no TEXTS only the stamp. */

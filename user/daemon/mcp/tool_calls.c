@@ -128,14 +128,15 @@ static json_t *judge(struct session *session, const json_t *request)
         .policy = layer->policy,
         .message = json_optional(judgement, "message"),
         .share = share_of(judgement),
-        .default_may_refuse = true};
-    const struct decision unmasked = describe_tool_call(
-        request, judgement, is_held ? json_text(request, "shown") : NULL, &shown);
+        .default_may_refuse = !json_flag(request, "default_allows")};
+    struct decision unmasked = describe_tool_call(
+        request, judgement, is_held ? json_optional(request, "shown") : NULL, &shown);
     /* Of the layers that ask, the outermost is the one that decides. */
     const struct wait wait = {is_held ? key_of(session, request, judgement)
                                       : (struct request_key){},
                               session->gate, .unmasked = &unmasked};
 
+    call.decision.subject = unmasked.subject = session->subject;
     call.wait = is_held ? &wait : NULL;
     call.is_refusal = call.decision.verdict == VERDICT_DENY;
     call.has_fix = !after_prefix(call.decision.rule, "floor:");
@@ -188,7 +189,9 @@ static json_t *check_offers(const struct session *session, const json_t *offers)
     char command[SHA256_HEX + 1];
     json_t *changed = NULL;
 
-    if (dir >= 0 && json_digest(json_object_get(session->registration, "command"), command) == 0) {
+    if (dir >= 0 && json_digest(json_object_get(session->registration, "url")
+                                    ?: json_object_get(session->registration, "command"),
+                                command) == 0) {
         buf_printf(&file, "%s@%u-%.16s.json", session->name, session->agent->spec.owner, command);
         (void)check_offered_tools(dir, buf_text(&file), offers, &changed, &error);
     }

@@ -155,6 +155,17 @@ static void add(struct learner *learner, const char *rule, const char *key, cons
     draft_add(&learner->draft, name, VERDICT_ALLOW, key, pattern);
 }
 
+/* Where a host's requests all pass, allowing one of them would deny the rest. */
+static void observe_request(struct learner *learner, const json_t *record, const char *target)
+{
+    const char *pattern = pattern_of_request(learner->draft.arena, target);
+    const struct observation call = {
+        OP_HTTP, {&target, 1, 0}, json_optional(json_object_get(record, "process"), "exe")};
+
+    if (is_learnable(learner, &call))
+        add(learner, "requests", "http", pattern);
+}
+
 void learner_observe(struct learner *learner, const json_t *record)
 {
     const char *type = json_text(record, "type"), *rule = json_text(record, "rule"),
@@ -181,6 +192,8 @@ void learner_observe(struct learner *learner, const json_t *record)
                    target, rule);
     } else if (op == OP_TOOL) {
         add(learner, "tools", "tool", as_literal(learner->draft.arena, target));
+    } else if (op == OP_HTTP) {
+        observe_request(learner, record, target);
     } else if (op != OP_SYSTEM) {
         observe(learner, record, op, target);
         if (json_optional(record, "renamed_from"))

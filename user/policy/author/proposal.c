@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "policy/author/generalise.h"
+#include "policy/lang/http_patterns.h"
 #include "policy/lang/render.h"
 #include "policy/lang/words.h"
 
@@ -64,6 +65,8 @@ static const char *pattern_for(struct arena *arena, const struct environment *en
                             port_in_command(call->argv, call->target));
     if (call->op == OP_TOOL)
         return as_literal(arena, call->target);
+    if (call->op == OP_HTTP)
+        return pattern_of_request(arena, call->target);
     if (call->op <= OP_DELETE)
         return portable_pattern(&shaper, call->target, call->op != OP_READ);
     if (call->op != OP_EXEC)

@@ -33,7 +33,7 @@ static bool is_well_formed(const json_t *document)
     json_array_foreach(json_object_get(document, "rules"), i, rule) {
         const int op = find_word(json_text(rule, "op"), op_names);
 
-        if (op < 0 || (op >= RULE_OPS && op != OP_TOOL) || !*json_text(rule, "pattern"))
+        if (op < 0 || (op >= RULE_OPS && op < OP_TOOL) || !*json_text(rule, "pattern"))
             return false;
     }
     return json_is_array(json_object_get(document, "rules"));

@@ -18,7 +18,9 @@ static bool explain_test(const struct inquiry *inquiry, const struct policy_test
 
     if (test->op == OP_EXEC && !(target.text = normalise_command(context, &target)))
         return false;
-    if (test->op != OP_TOOL) {
+    if (test->op == OP_HTTP)
+        target.text = expand_word(context, inquiry->environment, target.text, target.at);
+    if (test->op < OP_TOOL) {
         if (!check_for_slips(context, &target, test->op == OP_EXEC) ||
             !(target.text = substitute(context, inquiry->environment, &target)))
             return false;

@@ -31,6 +31,17 @@ static int prepare(void)
     return 0;
 }
 
+/* Of all that a keeper goes by, or NULL if it would have nothing to do. */
+static json_t *digest_kept(const json_t *spec)
+{
+    json_auto_t *kept =
+        json_pack("{sO* sO*}", "credentials", json_object_get(spec, "credentials"), "trust",
+                  json_object_get(json_object_get(spec, "gateway"), "trust"));
+    char digest[SHA256_HEX + 1];
+
+    return json_object_size(kept) && json_digest(kept, digest) == 0 ? json_string(digest) : NULL;
+}
+
 static json_t *describe(const struct policy *policy, const struct compiled *compiled)
 {
     json_t *kinds = json_array();
@@ -56,9 +67,12 @@ static json_t *describe(const struct policy *policy, const struct compiled *comp
         most[0] || most[1] || most[2]
             ? json_pack("[III]", (json_int_t)most[0], (json_int_t)most[1], (json_int_t)most[2])
             : NULL;
-    json_auto_t *document = policy->servers.count ? policy_to_json(policy) : NULL;
-    return json_pack("{ss so* so sO*}", "name", policy->name, "limits", limits, "rules", kinds,
-                     "servers", json_object_get(json_object_get(document, "spec"), "servers"));
+    json_auto_t *document =
+        policy->servers.count || compiled->http->covered.count ? policy_to_json(policy) : NULL;
+    const json_t *spec = json_object_get(document, "spec");
+    return json_pack("{ss so* so sO* sb so*}", "name", policy->name, "limits", limits, "rules",
+                     kinds, "servers", json_object_get(spec, "servers"), "covers",
+                     compiled->http->covered.count > 0, "kept", digest_kept(spec));
 }
 
 static json_t *describe_errors(void)

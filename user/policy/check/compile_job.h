@@ -5,7 +5,8 @@
  * It reads resolved text from stdin. It writes one line of JSON to stdout and then the table's
  * pages. The line has `error`; or `name`, any `limits` by enum resource, and in `rules` a list for
  * each kind, by rule number, of {name, quiet, secret, message, mark}; and any `servers` as in the
- * policy.
+ * policy. `covers` says whether it names hosts for the gateway, and `kept` changes with what its
+ * keeper reads.
  */
 #pragma once
 

@@ -80,7 +80,13 @@ static void gather_samples(struct samples *samples)
     for (size_t i = 0; i < COUNT_OF(always); i++)
         add_pattern(samples, always[i]);
     for (int side = 0; side < SIDES; side++) {
-        vec_foreach(rule, &samples->comparison->sides[side]->policy->rules) {
+        /* Those that were compiled, since an `http` rule makes one. */
+        const struct rule *const *rules =
+            samples->comparison->sides[side]->compiled->rules[KIND_NET];
+
+        for (u32 number = FLOOR_RULES; number < FLOOR_RULES + MAX_RULES && rules[number];
+             number++) {
+            const struct rule *rule = rules[number];
             const patterns *lists[] = {&rule->covers[OP_CONNECT], &rule->covers[OP_LISTEN],
                                        &rule->except[KIND_NET]};
 

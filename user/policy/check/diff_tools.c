@@ -48,6 +48,55 @@ static void compare_rules(struct comparison *comparison, json_t *const specs[sta
     }
 }
 
+/* The first allow on a host denies the rest of it, so losing one can allow more too. */
+static void compare_requests(struct comparison *comparison, json_t *const specs[static SIDES],
+                             int side)
+{
+    json_t *rule;
+    size_t i;
+
+    json_array_foreach(json_object_get(specs[side], "rules"), i, rule) {
+        const char *action = json_text(rule, "action");
+        const char *text =
+            arena_printf(comparison->arena, "%s by %s as written", action, json_text(rule, "name"));
+
+        if (json_object_get(rule, "http") &&
+            !has_item(json_object_get(specs[!side], "rules"), rule))
+            note(comparison, !side || !streq(action, "deny"), "http", side ? "no such rule" : text,
+                 side ? text : "no such rule");
+    }
+}
+
+static const char *shown(struct comparison *comparison, const json_t *value)
+{
+    auto_free char *text = json_dumps(value, JSON_ENCODE_ANY);
+
+    return arena_printf(comparison->arena, "%s", text ?: "not given");
+}
+
+static void compare_settings(struct comparison *comparison, const char *subject,
+                             const json_t *before, const json_t *after, bool wider)
+{
+    if (before != after && !json_equal(before, after))
+        note(comparison, wider, subject, shown(comparison, before), shown(comparison, after));
+}
+
+/* A credential reads a file or runs a command outside the agent, and also guards its hosts. */
+static void compare_gateways(struct comparison *comparison, json_t *const specs[static SIDES])
+{
+    const int was = comparison->sides[0]->policy->defaults[OP_HTTP],
+              is = comparison->sides[1]->policy->defaults[OP_HTTP];
+
+    compare_settings(comparison, "defaults.http",
+                     json_object_get(json_object_get(specs[0], "defaults"), "http"),
+                     json_object_get(json_object_get(specs[1], "defaults"), "http"),
+                     is != VERDICT_DENY && (is < was || was < 0));
+    compare_settings(comparison, "credentials", json_object_get(specs[0], "credentials"),
+                     json_object_get(specs[1], "credentials"), true);
+    compare_settings(comparison, "gateway", json_object_get(specs[0], "gateway"),
+                     json_object_get(specs[1], "gateway"), true);
+}
+
 static void compare_lists(struct comparison *comparison, json_t *const specs[static SIDES],
                           int side)
 {
@@ -87,7 +136,9 @@ void compare_tools(struct comparison *comparison)
     if (before->via != after->via)
         note(comparison, after->via == VIA_ELICITATION || before->via == VIA_APPROVALS,
              "approval.via", ways[before->via], ways[after->via]);
+    compare_gateways(comparison, specs);
     for (int side = 0; side < SIDES; side++) {
+        compare_requests(comparison, specs, side);
         compare_rules(comparison, specs, side);
         compare_lists(comparison, specs, side);
     }

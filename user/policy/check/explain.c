@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "policy/check/explain.h"
 
-#include "agbpf/filesystem.h"
 #include "base/file.h"
 #include "base/floor.h"
 #include "base/links.h"
@@ -15,6 +14,8 @@
 #include "policy/lang/tool_verdict.h"
 #include "policy/lang/tools.h"
 #include "policy/resolve/file_tree.h"
+
+#include <agbpf/filesystem.h>
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -186,7 +187,7 @@ static void explain_level(const struct inquiry *inquiry, const char *file, const
 
     const u32 ruling = evaluate_exec(tables, &inquiry->caller, &command);
     if (level == 0 || stricter_ruling(finding->ruling, ruling) != finding->ruling)
-        *finding = (struct finding){ruling, command_text(arena, &command)};
+        *finding = (struct finding){.ruling = ruling, .target = command_text(arena, &command)};
 
     strings next = read_shebang(inquiry, command.path);
     if (!next.count || level + 1 == MAX_EXEC_LEVELS)
@@ -272,6 +273,59 @@ static const char *explain_net(const struct inquiry *inquiry, enum op op, const 
     return NULL;
 }
 
+/* On a layer as tool_verdict.h takes it. */
+static u32 ruling_on_layer(const struct inquiry *inquiry, const json_t *layer)
+{
+    const struct rule *const *rules = inquiry->compiled->rules[KIND_TOOL];
+    u64 marks[MAX_AGENT_MARKS] = {};
+
+    for (size_t i = 0; i < inquiry->caller.marks.count && i < MAX_AGENT_MARKS; i++)
+        marks[i] = name_id(inquiry->caller.marks.items[i]);
+
+    const struct tool_ruling ruling =
+        rule_on_tool(layer, &(struct tool_past){marks, .is_spent = inquiry->caller.spent});
+    if (streq(json_text(ruling.rule, "name"), floor_name(FLOOR_REDACT)))
+        return FLOOR_RULING(FLOOR_REDACT);
+    for (u32 i = FLOOR_RULES; i < FLOOR_RULES + MAX_RULES && rules[i]; i++)
+        if (streq(rules[i]->name, json_text(ruling.rule, "name")))
+            return RULING(ruling.verdict, RULE_ID(KIND_TOOL, i));
+    return RULING(ruling.verdict, RULE_DEFAULT);
+}
+
+/* "METHOD URL", and perhaps a body after a space. The connection is judged first. */
+static const char *explain_http(const struct inquiry *inquiry, const char *given,
+                                struct finding *ret)
+{
+    struct arena *arena = &inquiry->context->arena;
+    struct http_call call = {.uid = inquiry->caller.uid, .program = inquiry->caller.program};
+    struct http_match match;
+    struct finding connection;
+    const char *problem =
+        parse_http_call(arena, given, &call)
+            ?: explain_net(inquiry, OP_CONNECT,
+                           arena_printf(arena, "%s:%u", call.site.host, call.site.port),
+                           &connection);
+
+    if (problem)
+        return problem;
+    if (match_http(inquiry->compiled->http, &call, &match) < 0)
+        return "has a path that servers could read in too many ways, so it would be refused";
+
+    json_auto_t *layer = http_layer(inquiry->compiled->policy, &match, call.uid);
+    const u32 ruling = ruling_on_layer(inquiry, layer);
+    auto_buf struct buf target = {};
+
+    put_http_call(&target, &call);
+    *ret = (struct finding){ruling, arena_text(arena, &target),
+                            .default_allows = match.fallback == VERDICT_ALLOW};
+    if (RULING_VERDICT(connection.ruling) > RULING_VERDICT(ruling) ||
+        (!match.is_covered && RULING_VERDICT(connection.ruling) == RULING_VERDICT(ruling))) {
+        *ret = connection;
+        ret->is_of_connection = true;
+    }
+    return NULL;
+}
+
 /* "SERVER/NAME", and perhaps its arguments as JSON after a space. */
 static const char *explain_tool(const struct inquiry *inquiry, const char *given,
                                 struct finding *ret)
@@ -280,13 +334,9 @@ static const char *explain_tool(const struct inquiry *inquiry, const char *given
     const size_t size = strcspn(given, " "), server = strcspn(given, "/ ");
     const char *text = given[size] ? given + size : "{}";
     json_auto_t *arguments = load_any_numbers(text, strlen(text), NULL, &(json_error_t){});
-    const struct rule *const *rules = inquiry->compiled->rules[KIND_TOOL];
-    u64 marks[MAX_AGENT_MARKS] = {};
 
     if (server + 1 >= size || !json_is_object(arguments))
         return "is not SERVER/NAME, with perhaps a JSON object of arguments after it";
-    for (size_t i = 0; i < inquiry->caller.marks.count && i < MAX_AGENT_MARKS; i++)
-        marks[i] = name_id(inquiry->caller.marks.items[i]);
 
     const char *name = arena_copy(arena, given + server + 1, size - server - 1);
     const struct tool_call call = {arena_copy(arena, given, server), name, arguments,
@@ -297,14 +347,8 @@ static const char *explain_tool(const struct inquiry *inquiry, const char *given
         (void)redact_message(inquiry->compiled->policy, arguments);
 
     json_auto_t *layer = rules_for_tool(inquiry->compiled->policy, &call);
-    const struct tool_ruling ruling =
-        rule_on_tool(layer, &(struct tool_past){marks, .is_spent = inquiry->caller.spent});
-    *ret = (struct finding){RULING(ruling.verdict, RULE_DEFAULT), arena_copy(arena, given, size)};
-    if (streq(json_text(ruling.rule, "name"), floor_name(FLOOR_REDACT)))
-        ret->ruling = FLOOR_RULING(FLOOR_REDACT);
-    for (u32 i = FLOOR_RULES; i < FLOOR_RULES + MAX_RULES && rules[i]; i++)
-        if (streq(rules[i]->name, json_text(ruling.rule, "name")))
-            ret->ruling = RULING(ruling.verdict, RULE_ID(KIND_TOOL, i));
+    *ret = (struct finding){.ruling = ruling_on_layer(inquiry, layer),
+                            .target = arena_copy(arena, given, size)};
     return NULL;
 }
 
@@ -313,6 +357,9 @@ const char *explain(const struct inquiry *inquiry, enum op op, const strings *ta
 {
     if (!target->count || !target->items[0][0])
         return "is empty";
+    *ret = (struct finding){};
+    if (op == OP_HTTP)
+        return explain_http(inquiry, target->items[0], ret);
     if (op == OP_TOOL)
         return explain_tool(inquiry, target->items[0], ret);
     if (op == OP_EXEC)

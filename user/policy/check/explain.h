@@ -17,6 +17,9 @@ struct inquiry {
 struct finding {
     u32 ruling;
     const char *target; /* as a record would have it */
+    /* For a request: */
+    bool is_of_connection; /* that it needs, and not of the request itself */
+    bool default_allows;
 };
 
 /* TARGET is one word, or for exec an argv. Returns NULL, or what is wrong with TARGET. */

@@ -39,6 +39,6 @@ bool is_broad_folder(const char *path)
 bool default_may_refuse(const struct table_header *table, enum op op)
 {
     /* No default allows an outsider on this host. */
-    return op == OP_CONNECT || op == OP_TOOL ||
+    return op == OP_CONNECT || op >= OP_TOOL ||
            table->defaults[op == OP_RESOLVE ? OP_CONNECT : op] != VERDICT_ALLOW;
 }

@@ -12,6 +12,7 @@ struct survey {
     struct context *context;
     struct powers powers;
     struct server *server;
+    const char *kind; /* a credential's command is checked as a server's is */
 };
 
 static const char *expand(const struct survey *survey, const char *word)
@@ -24,12 +25,12 @@ static void require_fixed(const struct survey *survey, const char *what, const c
 {
     if (path[0] != '/')
         report(survey->context, survey->server->at,
-               "%s \"%s\" of the server %s is not on PATH, and is not a whole path", what, path,
-               survey->server->name);
+               "%s \"%s\" of the %s %s is not on PATH, and is not a whole path", what, path,
+               survey->kind, survey->server->name);
     else if (could_change(&survey->powers, path))
         report(survey->context, survey->server->at,
-               "the agent could change %s, %s of the server %s, and so act as that server; %s",
-               path, what, survey->server->name, advice);
+               "the agent could change %s, %s of the %s %s, and so act as that %s; %s", path, what,
+               survey->kind, survey->server->name, survey->kind, advice);
 }
 
 /* These run a folder as they do a script. */
@@ -96,22 +97,47 @@ static void resolve_command(const struct survey *survey)
     }
 }
 
+/* Whoever could choose what is read could have any of the user's files sent. */
+static void check_credential(struct context *context, const struct powers *powers,
+                             struct credential *credential)
+{
+    struct server server = {credential->name, credential->at, credential->from, .folder = "/"};
+    const struct survey survey = {context, *powers, &server, "credential"};
+
+    if (credential->source == FROM_COMMAND)
+        resolve_command(&survey);
+    else if (credential->source == FROM_FILE)
+        require_fixed(&survey, "the file", credential->from.items[0],
+                      "keep it where the policy allows no write");
+}
+
 void resolve_servers(struct context *context, struct policy *policy,
                      const struct environment *environment)
 {
-    if (!policy->servers.count)
+    bool has_any = policy->servers.count;
+
+    vec_foreach(credential, &policy->credentials)
+        has_any |= credential->source == FROM_FILE || credential->source == FROM_COMMAND;
+    if (!has_any)
         return;
 
     const struct powers powers = powers_of(context, policy, environment);
+    vec_foreach(credential, &policy->credentials)
+        check_credential(context, &powers, credential);
     vec_foreach(server, &policy->servers) {
         struct environment own = *environment;
         struct checked_policy checked;
 
         if (server->command.count)
-            resolve_command(&(struct survey){context, powers, server});
+            resolve_command(&(struct survey){context, powers, server, "server"});
         own.is_viewless = false; /* a server is not the agent, and may use the user's caches */
         own.command = server->command.count ? server->command.items[0] : NULL;
-        if (!context->errors && policy_finish(context, server->policy, &own, &checked))
-            (void)policy_run_tests(&checked);
+        own.is_server = true;
+        if (context->errors || !policy_finish(context, server->policy, &own, &checked))
+            continue;
+        (void)policy_run_tests(&checked);
+        if (checked.compiled->http->covered.count)
+            report(context, server->at,
+                   "a server's own policy cannot have \"http\" rules or \"credentials\"");
     }
 }

@@ -6,6 +6,7 @@
 #include "policy/compile/compiler.h"
 #include "policy/compile/seals.h"
 #include "policy/compile/spellings.h"
+#include "policy/lang/http_rules.h"
 #include "policy/lang/words.h"
 
 #include <strings.h>
@@ -201,36 +202,50 @@ static void compile_condition(struct compiler *compiler, const struct condition 
         compile_user(compiler, user, users_bit);
 }
 
+static void compile_rule(struct compiler *compiler, const struct rule *rule, enum kind kind,
+                         u32 number)
+{
+    static void (*const compile_patterns[KIND_COUNT])(struct compiler *, const struct rule *,
+                                                      u32) = {compile_file_rule, compile_exec_rule,
+                                                              compile_net_rule};
+    struct rule_masks *masks = &compiler->header.rules[kind];
+
+    if (rule_is_for_agent(compiler->policy, rule))
+        compile_patterns[kind](compiler, rule, number);
+    compile_condition(compiler, &rule->when, kind, number, WHEN_PROGRAM);
+    compile_condition(compiler, &rule->unless, kind, number, UNLESS_PROGRAM);
+    set_rule(masks->action[rule->action], number, true);
+    compile_history(compiler, rule, kind, number);
+    set_rule(masks->conditional, number, rule_is_conditional(rule));
+    compiler->header.conditional_kinds |= rule_is_conditional(rule) << kind;
+    set_rule(masks->plain, number,
+             rule->action == VERDICT_ALLOW && !rule->except[kind].count &&
+                 !rule_is_conditional(rule) && !rule->mark);
+    if (number / 64 >= compiler->header.rule_words)
+        compiler->header.rule_words++;
+}
+
 static void compile_kind(struct compiler *compiler, enum kind kind, struct compiled *compiled)
 {
-    static void (*const compile_rule[KIND_COUNT])(struct compiler *, const struct rule *, u32) = {
-        compile_file_rule, compile_exec_rule, compile_net_rule};
     static const char *const kind_names[KIND_COUNT] = {"file", "exec", "network"};
-    struct rule_masks *masks = &compiler->header.rules[kind];
+    struct arena *arena = &compiler->context->arena;
+    VEC(const struct rule *) rules = {};
     u32 number = FLOOR_RULES;
 
-    vec_foreach(rule, &compiler->policy->rules) {
-        if (!rule_has_kind(rule, kind))
-            continue;
+    vec_foreach(rule, &compiler->policy->rules)
+        if (rule_has_kind(rule, kind))
+            vec_push(arena, &rules, rule);
+    vec_foreach(rule, &compiled->http->rules)
+        if (kind == KIND_NET && rule->source->action == VERDICT_ALLOW)
+            vec_push(arena, &rules, connections_for(arena, rule));
+    vec_foreach(rule, &rules) {
         if (number == FLOOR_RULES + MAX_RULES)
-            report_limit(compiler->context, rule->at, "over the limit of %d %s rules", MAX_RULES,
+            report_limit(compiler->context, (*rule)->at, "over the limit of %d %s rules", MAX_RULES,
                          kind_names[kind]);
         if (compiler->context->exhausted)
             return;
-        compiled->rules[kind][number] = rule;
-        if (rule_is_for_agent(compiler->policy, rule))
-            compile_rule[kind](compiler, rule, number);
-        compile_condition(compiler, &rule->when, kind, number, WHEN_PROGRAM);
-        compile_condition(compiler, &rule->unless, kind, number, UNLESS_PROGRAM);
-        set_rule(masks->action[rule->action], number, true);
-        compile_history(compiler, rule, kind, number);
-        set_rule(masks->conditional, number, rule_is_conditional(rule));
-        compiler->header.conditional_kinds |= rule_is_conditional(rule) << kind;
-        set_rule(masks->plain, number,
-                 rule->action == VERDICT_ALLOW && !rule->except[kind].count &&
-                     !rule_is_conditional(rule) && !rule->mark);
-        if (number++ / 64 >= compiler->header.rule_words)
-            compiler->header.rule_words++;
+        compiled->rules[kind][number] = *rule;
+        compile_rule(compiler, *rule, kind, number++);
     }
 }
 
@@ -309,9 +324,10 @@ static void number_tool_rules(struct context *context, const struct policy *poli
 
     compiled->policy = policy;
     vec_foreach(rule, &policy->rules) {
-        if (rule->tools.count && count == MAX_RULES)
-            report_limit(context, rule->at, "over the limit of %d rules for tools", MAX_RULES);
-        else if (rule->tools.count)
+        if (rule_is_for_gates(rule) && count == MAX_RULES)
+            report_limit(context, rule->at, "over the limit of %d rules for tools and http",
+                         MAX_RULES);
+        else if (rule_is_for_gates(rule))
             compiled->rules[KIND_TOOL][FLOOR_RULES + count++] = rule;
     }
 }
@@ -357,6 +373,7 @@ static const struct compiled *compile_by(enum attempt attempt, struct context *c
     struct compiled *compiled = arena_new(&context->arena, struct compiled, 1);
 
     context->patterns = 0;
+    compiled->http = http_policy_of(context, policy);
     for (int kind = 0; kind < KIND_COUNT; kind++)
         compile_kind(&compiler, kind, compiled);
     number_tool_rules(context, policy, compiled);
@@ -364,6 +381,8 @@ static const struct compiled *compile_by(enum attempt attempt, struct context *c
     if (context->errors)
         return NULL;
     compile_floor(&compiler, floor);
+    vec_foreach(site, &compiled->http->covered)
+        compile_coverage(&compiler, site);
     finish_header(&compiler);
     compiled->has_latches = compiler.latches.count;
 

@@ -3,17 +3,18 @@
 #pragma once
 
 #include "policy/compile/pack.h"
-#include "policy/lang/model.h"
+#include "policy/lang/http_rules.h"
 
 #include <agbpf/floor.h>
 
-/* Rules for tools are numbered as one more kind, which is in no table. */
+/* Rules for tools and requests are numbered as one more kind, which is in no table. */
 #define KIND_TOOL KIND_COUNT
 
 struct compiled {
     bool has_latches;
     struct tables tables;
     const struct policy *policy;
+    const struct http_policy *http;
     const struct rule *rules[KIND_COUNT + 1][FLOOR_RULES + MAX_RULES];
 };
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "policy/compile/glob.h"
-#include "policy/lang/model.h"
+#include "policy/lang/http_rules.h"
 
 typedef VEC(u64) chain_list;
 
@@ -50,6 +50,8 @@ void compile_command(struct compiler *compiler, const struct rule *rule, u32 num
                      const struct pattern *pattern, bool except);
 void compile_destination(struct compiler *compiler, const struct rule *rule, u32 number,
                          const struct pattern *pattern, u32 set);
+/* Has the kernel steer connections to it into the gateway. */
+void compile_coverage(struct compiler *compiler, const struct covered_site *covered);
 /* Its `after`, its `mark`, and its conditions on marks. */
 void compile_history(struct compiler *compiler, const struct rule *rule, enum kind kind,
                      u32 number);

@@ -189,3 +189,37 @@ void compile_destination(struct compiler *compiler, const struct rule *rule, u32
     if (set == SET_LISTEN && !allows)
         add_address(nfa, to, 4, 32, zero_address, bit);
 }
+
+static void cover(struct compiler *compiler, struct destination to, u16 port, u32 protocols)
+{
+    struct nfa *nfa = &compiler->nfas[SUBJECT_NET][ANCHORED];
+    const u32 bit = set_bit(SET_NAMED, lowest_bit(NAMED_FOR_GATEWAY));
+
+    to.protocols = protocols;
+    to.first_port = port;
+    to.last_port = port ?: 65535;
+    if (is_named(&to))
+        add_name(nfa, &to, false, bit);
+    else
+        add_host(nfa, &to, bit);
+}
+
+void compile_coverage(struct compiler *compiler, const struct covered_site *covered)
+{
+    const struct site *site = &covered->site;
+    const struct destination loopback = {.form = HOST_LOCALHOST};
+    struct destination to;
+
+    if (parse_destination(site->host, &to))
+        return;
+    cover(compiler, is_loopback_host(site->host) ? loopback : to, site->port,
+          PROTOCOL_TCP | PROTOCOL_UDP);
+    if (!is_named(&to))
+        return;
+    /* QUIC may be offered on any port, and a server name given on any connection. */
+    cover(compiler, to, 0, PROTOCOL_UDP);
+    compiler->header.flags |= TABLE_REFUSES_NAMES;
+    /* The kernel knows no names for loopback, but a hosts file or a tunnel can put one there. */
+    if (covered->is_chosen)
+        cover(compiler, loopback, site->port, PROTOCOL_TCP);
+}

@@ -230,13 +230,26 @@ bool match_step(const struct tables *tables, u32 states[static AUTOMATA], u8 byt
     return matched;
 }
 
+/* As the kernel's heed_coverage(): only TCP can be steered to the gateway. */
+static u32 unless_covered(const struct matches *matches, u8 protocol, u32 ruling)
+{
+    return protocol == KEY_UDP && RULING_VERDICT(ruling) != VERDICT_DENY &&
+                   (set_word(matches, SET_NAMED, 0) & NAMED_FOR_GATEWAY)
+               ? FLOOR_RULING(FLOOR_GATEWAY)
+               : ruling;
+}
+
 u32 evaluate_net(const struct tables *tables, const struct caller *caller, const void *key,
                  size_t size, u32 question)
 {
     struct matches matches = {};
 
     match_input(tables, SUBJECT_NET, key, size, &matches);
-    return rule_on(tables, caller, &matches, question);
+
+    const u32 ruling = rule_on(tables, caller, &matches, question);
+    return question == OP_LISTEN || question == ASK_LISTEN_LOOPBACK
+               ? ruling
+               : unless_covered(&matches, *(const u8 *)key, ruling);
 }
 
 /* Up to where the protocol would come. */
@@ -258,7 +271,8 @@ u32 evaluate_named(const struct tables *tables, const struct caller *caller,
     struct scan scan = scan_name(tables, name, &matches);
 
     feed(&scan, (const u8[]){service_protocol(service), service >> 8, service}, 3);
-    return rule_on(tables, caller, &matches, OP_CONNECT);
+    return unless_covered(&matches, service_protocol(service),
+                          rule_on(tables, caller, &matches, OP_CONNECT));
 }
 
 static u32 distinct_byte_after(const struct scan *scan, u8 byte)

@@ -6,8 +6,8 @@
 
 #include <strings.h>
 
-const char *const op_names[] = {"read",   "write",  "delete",  "exec", "connect",
-                                "listen", "system", "resolve", "tool", NULL};
+const char *const op_names[] = {"read",   "write",   "delete", "exec", "connect", "listen",
+                                "system", "resolve", "tool",   "http", NULL};
 const char *const verdict_names[] = {"allow", "ask", "deny", NULL};
 const char *const file_test_names[] = {"not-public", "has-secrets", "foreign", "own", NULL};
 const char *const privacy_names[] = {"all", "changes", "copy", NULL};
@@ -104,6 +104,11 @@ u64 name_id(const char *name)
         abort();
     hex[2 * sizeof(u64)] = '\0';
     return strtoull(hex, NULL, 16) ?: 1;
+}
+
+bool rule_is_for_gates(const struct rule *rule)
+{
+    return rule->tools.count || rule->requests.count;
 }
 
 bool rule_has_kind(const struct rule *rule, enum kind kind)

@@ -62,7 +62,8 @@ struct rule {
     patterns covers[RULE_OPS];
     patterns except[KIND_COUNT];
     patterns tools, except_tools;
-    const char *where; /* or NULL */
+    patterns requests, except_requests; /* of `http` */
+    const char *where;                  /* or NULL */
     const struct expression *where_parsed;
     struct condition when;
     struct condition unless;
@@ -118,9 +119,36 @@ struct server {
     struct position at;
     strings command;
     const char *folder;
+    const char *url;     /* of a remote one, which the gateway reaches instead; or NULL */
     named_texts secrets; /* variables, and the files that hold their values */
     named_texts pins;    /* tools, and the digests of their definitions */
     struct policy *policy;
+};
+
+enum credential_source {
+    FROM_FILE,
+    FROM_VARIABLE,
+    FROM_COMMAND,
+    FROM_LOGIN
+};
+
+/* A secret that the gateway adds to requests, and that the agent has only a placeholder for. */
+struct credential {
+    const char *name;
+    struct position at;
+    enum credential_source source;
+    strings from;         /* a command's words, or else one */
+    const char *variable; /* that holds the placeholder, or NULL */
+    patterns hosts;
+    strings headers;
+    bool is_implied; /* `run` found it, so no rule or default on requests is meant for it */
+};
+
+struct gateway_settings {
+    patterns unread;  /* hosts */
+    patterns proxies; /* likewise */
+    patterns trusted; /* files of certificates */
+    u64 idle_ns;      /* or 0 */
 };
 
 /* A file or a tree that must be as a signed statement has it. */
@@ -168,6 +196,8 @@ struct policy {
     VEC(struct seal) seals;
     enum via via;
     VEC(struct server) servers;
+    VEC(struct credential) credentials;
+    struct gateway_settings gateway;
     VEC(struct redaction) redactions;
     struct selector selector;
     patterns withheld, passed; /* names of environment variables */
@@ -213,6 +243,8 @@ bool rule_is_liftable(const struct rule *rule);
 bool rule_is_conditional(const struct rule *rule);
 /* How the kernel knows a mark, or a rule's budget. Never 0. */
 u64 name_id(const char *name);
+/* Has it patterns for tools or requests, which the kernel does not judge? */
+bool rule_is_for_gates(const struct rule *rule);
 bool rule_has_kind(const struct rule *rule, enum kind kind);
 const char *program_path(const struct policy *policy, const char *name);
 

@@ -6,6 +6,7 @@
 #include "base/time.h"
 #include "policy/lang/artifacts.h"
 #include "policy/lang/builtin.h"
+#include "policy/lang/credentials.h"
 #include "policy/lang/redact.h"
 #include "policy/lang/resources.h"
 #include "policy/lang/rule.h"
@@ -30,20 +31,22 @@ policy_fetcher *fetch_policy;
 static void load_source(struct loader *loader, const char *source, struct position from);
 static void parse_root(struct loader *loader, const struct node *root);
 
-/* Where keys start with the operations, `tool` follows the kernel's. */
+/* Where keys start with the operations, `tool` and `http` follow the kernel's. */
+#define LISTED_OPS (RULE_OPS + 2)
+
 static enum op listed_op(int index)
 {
-    return index == RULE_OPS ? OP_TOOL : index;
+    return index >= RULE_OPS ? OP_TOOL + index - RULE_OPS : index;
 }
 
 static void parse_defaults(struct context *context, struct policy *policy, const struct node *node)
 {
-    static const char *const keys[] = {"read",    "write",  "delete", "exec",
-                                       "connect", "listen", "tool",   NULL};
-    const struct node *values[RULE_OPS + 1];
+    static const char *const keys[] = {"read",   "write", "delete", "exec", "connect",
+                                       "listen", "tool",  "http",   NULL};
+    const struct node *values[LISTED_OPS];
 
     read_fields(context, node, "defaults", keys, values);
-    for (int i = 0; i <= RULE_OPS; i++) {
+    for (int i = 0; i < LISTED_OPS; i++) {
         int *verdict = &policy->defaults[listed_op(i)];
 
         *verdict = read_choice(context, values[i], "a default", verdict_names, *verdict);
@@ -95,15 +98,16 @@ static void parse_environment(struct context *context, struct policy *policy,
 
 static void parse_test(struct context *context, struct policy *policy, const struct node *node)
 {
-    static const char *const keys[] = {"read", "write",  "delete", "exec",   "connect", "listen",
-                                       "tool", "expect", "rule",   "marked", "spent",   NULL};
-    const struct node *values[COUNT_OF(keys) - 1], **rest = values + RULE_OPS + 1;
+    static const char *const keys[] = {"read",   "write", "delete", "exec",   "connect",
+                                       "listen", "tool",  "http",   "expect", "rule",
+                                       "marked", "spent", NULL};
+    const struct node *values[COUNT_OF(keys) - 1], **rest = values + LISTED_OPS;
     struct policy_test test = {};
     int ops = 0;
 
     if (!read_fields(context, node, "a test", keys, values))
         return;
-    for (int i = 0; i <= RULE_OPS; i++) {
+    for (int i = 0; i < LISTED_OPS; i++) {
         if (!values[i])
             continue;
         ops++;
@@ -171,9 +175,10 @@ static struct policy *load_server_policy(void *data, const struct node *node)
 
 static void parse_spec(struct loader *loader, const struct node *node)
 {
-    static const char *const keys[] = {"extends",   "defaults", "mode",        "approval", "rules",
-                                       "tests",     "limits",   "logging",     "servers",  "redact",
-                                       "artifacts", "selector", "environment", "summary",  NULL};
+    static const char *const keys[] = {
+        "extends",     "defaults", "mode",        "approval", "rules",     "tests",
+        "limits",      "logging",  "servers",     "redact",   "artifacts", "selector",
+        "environment", "summary",  "credentials", "gateway",  NULL};
     static const char *const modes[] = {"enforce", "audit", NULL};
     struct context *context = loader->context;
     struct policy *policy = loader->policy;
@@ -193,6 +198,8 @@ static void parse_spec(struct loader *loader, const struct node *node)
     parse_selector(context, policy, values[11]);
     parse_environment(context, policy, values[12]);
     read_patterns(context, values[13], "summary", &policy->summarised, false);
+    parse_credentials(context, policy, values[14]);
+    parse_gateway_settings(context, policy, values[15]);
 
     /* What holds for a policy need not hold for one that extends it. */
     const struct items tests = read_items(&values[5]);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "policy/lang/artifacts.h"
+#include "policy/lang/credentials.h"
 #include "policy/lang/resources.h"
 
 #include <ctype.h>
@@ -72,10 +73,11 @@ static json_t *rule_to_json(const struct rule *rule)
     for (int op = 0; op < RULE_OPS; op++)
         set_patterns(object, op_names[op], &rule->covers[op], 1);
     set_patterns(object, "tool", &rule->tools, 1);
+    set_patterns(object, "http", &rule->requests, 1);
     set_patterns(object, "except",
                  (patterns[]){rule->except[KIND_FILE], rule->except[KIND_EXEC],
-                              rule->except[KIND_NET], rule->except_tools},
-                 KIND_COUNT + 1);
+                              rule->except[KIND_NET], rule->except_tools, rule->except_requests},
+                 KIND_COUNT + 2);
     if (rule->where)
         set_member(object, "where", json_string(rule->where));
     set_condition(object, "when", &rule->when);
@@ -105,6 +107,15 @@ static json_t *rule_to_json(const struct rule *rule)
     return object;
 }
 
+static json_t *texts_to_json(const strings *texts)
+{
+    json_t *array = json_array();
+
+    vec_foreach(text, texts)
+        append_item(array, json_lossless(*text));
+    return array;
+}
+
 static json_t *named_texts_to_json(const named_texts *list)
 {
     json_t *map = json_object();
@@ -116,11 +127,12 @@ static json_t *named_texts_to_json(const named_texts *list)
 
 static json_t *server_to_json(const struct server *server)
 {
-    json_t *command = json_array(),
-           *object = json_pack("{so ss}", "command", command, "cwd", server->folder);
+    if (server->url)
+        return json_pack("{ss so*}", "url", server->url, "tools",
+                         server->pins.count ? named_texts_to_json(&server->pins) : NULL);
 
-    vec_foreach(word, &server->command)
-        append_item(command, json_lossless(*word));
+    json_t *object =
+        json_pack("{so ss}", "command", texts_to_json(&server->command), "cwd", server->folder);
     set_unless_empty(object, "env", named_texts_to_json(&server->secrets));
     set_unless_empty(object, "tools", named_texts_to_json(&server->pins));
     set_member(object, "policy", policy_to_json(server->policy));
@@ -146,6 +158,39 @@ static void set_tool_settings(json_t *spec, const struct policy *policy)
                                               : json_string(kind->name));
     set_unless_empty(spec, "servers", servers);
     set_unless_empty(spec, "redact", redactions);
+}
+
+static json_t *credential_to_json(const struct credential *credential)
+{
+    json_t *object =
+        json_pack("{ss s{so} ss* so so*}", "name", credential->name, "from",
+                  credential_sources[credential->source],
+                  credential->source == FROM_COMMAND ? texts_to_json(&credential->from)
+                                                     : json_lossless(credential->from.items[0]),
+                  "env", credential->variable, "header", texts_to_json(&credential->headers),
+                  "implied", credential->is_implied ? json_true() : NULL);
+
+    set_patterns(object, "hosts", &credential->hosts, 1);
+    return object;
+}
+
+/* Likewise. */
+static void set_gateway_settings(json_t *spec, const struct policy *policy)
+{
+    json_t *credentials = json_array(), *gateway = json_object();
+
+    if (policy->defaults[OP_HTTP] >= 0)
+        set_member(json_object_get(spec, "defaults"), "http",
+                   json_string(verdict_names[policy->defaults[OP_HTTP]]));
+    vec_foreach(credential, &policy->credentials)
+        append_item(credentials, credential_to_json(credential));
+    set_patterns(gateway, "unread", &policy->gateway.unread, 1);
+    set_patterns(gateway, "proxies", &policy->gateway.proxies, 1);
+    set_patterns(gateway, "trust", &policy->gateway.trusted, 1);
+    if (policy->gateway.idle_ns)
+        set_member(gateway, "idle", duration_to_json("", policy->gateway.idle_ns));
+    set_unless_empty(spec, "credentials", credentials);
+    set_unless_empty(spec, "gateway", gateway);
 }
 
 static void set_run_settings(json_t *spec, const struct policy *policy)
@@ -209,6 +254,7 @@ json_t *policy_to_json(const struct policy *policy)
                      json_pack("{so* so*}", "reads", policy->logs_reads ? json_true() : NULL,
                                "lossless", policy->lossless ? json_true() : NULL));
     set_tool_settings(json_object_get(document, "spec"), policy);
+    set_gateway_settings(json_object_get(document, "spec"), policy);
     set_unless_empty(json_object_get(document, "spec"), "artifacts", artifacts_to_json(policy));
     set_run_settings(json_object_get(document, "spec"), policy);
     if (policy->revision)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "policy/lang/destination.h"
+#include "policy/lang/http_rules.h"
 #include "policy/lang/slips.h"
 #include "policy/lang/tools.h"
 #include "policy/lang/words.h"
@@ -31,13 +32,14 @@ enum {
     KEY_PRIVATE,
     KEY_SECRET,
     KEY_OFFER,
+    KEY_HTTP,
     RULE_KEYS,
 };
 
 static const char *const rule_keys[RULE_KEYS + 1] = {
     "read",   "write",  "delete",   "exec",    "connect",  "listen", "name",  "action", "message",
     "except", "when",   "unless",   "quiet",   "override", "extend", "after", "mark",   "tool",
-    "where",  "review", "together", "private", "secret",   "offer",  NULL};
+    "where",  "review", "together", "private", "secret",   "offer",  "http",  NULL};
 
 const char *read_name(struct context *context, const struct node *node, const char *what)
 {
@@ -128,6 +130,13 @@ static void read_exceptions(struct context *context, const struct node *node, st
     vec_foreach(pattern, &listed) {
         const u32 kinds = exception_kinds(rule, pattern->text);
 
+        if (rule->requests.count &&
+            ((!kinds && !rule->tools.count) || looks_like_request(pattern->text))) {
+            vec_push(&context->arena, &rule->except_requests, *pattern);
+            if (!(kinds & 1 << KIND_NET) ||
+                parse_destination(pattern->text, &(struct destination){}))
+                continue;
+        }
         if (rule->tools.count && (!kinds || looks_like_tool(pattern->text))) {
             add_tool_pattern(context, &rule->except_tools, *pattern);
             continue;
@@ -246,28 +255,39 @@ static void extend_rule(struct context *context, struct policy *policy,
 
 static void read_tools(struct context *context, const struct node *const *values, struct rule *rule)
 {
-    const struct node *where = values[KEY_WHERE];
     patterns listed = {};
-    struct error error;
 
     read_patterns(context, values[KEY_TOOL], "tool", &listed, false);
     vec_foreach(pattern, &listed)
         add_tool_pattern(context, &rule->tools, *pattern);
+}
+
+static void read_where(struct context *context, const struct node *const *values, struct rule *rule)
+{
+    const struct node *where = values[KEY_WHERE];
+    struct error error;
+
     if (!(rule->where = read_text(context, where, "where")))
         return;
+    if (values[KEY_TOOL] && values[KEY_HTTP])
+        report(context, where->at,
+               "\"where\" is for either \"tool\" or \"http\", so each needs a rule of its own");
     for (int op = 0; op < RULE_OPS; op++)
         if (values[op])
             report(context, where->at,
-                   "\"where\" is only for tools, so \"%s\" needs a rule of its own", op_names[op]);
-    if (!(rule->where_parsed = cel_parse(&context->arena, rule->where, tool_variables, &error)))
+                   "\"where\" is only for tools and http, so \"%s\" needs a rule of its own",
+                   op_names[op]);
+    if (!(rule->where_parsed =
+              cel_parse(&context->arena, rule->where,
+                        values[KEY_HTTP] ? http_variables : tool_variables, &error)))
         report(context, where->at, "in \"%s\": %s", rule->where, error.text);
 }
 
 static void read_file_keys(struct context *context, const struct node *const *values,
                            struct rule *rule)
 {
-    const bool only_files =
-        !rule_has_kind(rule, KIND_EXEC) && !rule_has_kind(rule, KIND_NET) && !rule->tools.count;
+    const bool only_files = !rule_has_kind(rule, KIND_EXEC) && !rule_has_kind(rule, KIND_NET) &&
+                            !rule_is_for_gates(rule);
     const bool only_writes = only_files && !values[OP_READ] && !values[OP_DELETE];
     const bool only_reads = only_files && !values[OP_WRITE] && !values[OP_DELETE];
     const bool allows = rule->action == VERDICT_ALLOW;
@@ -298,7 +318,7 @@ static void read_file_keys(struct context *context, const struct node *const *va
 
 static void read_rule(struct context *context, const struct node *const *values, struct rule *rule)
 {
-    bool covers = values[KEY_TOOL];
+    bool covers = values[KEY_TOOL] || values[KEY_HTTP];
 
     rule->name = read_name(context, values[KEY_RULE_NAME], "the rule name");
     rule->action = read_choice(context, values[KEY_ACTION], "action", verdict_names, VERDICT_DENY);
@@ -309,6 +329,8 @@ static void read_rule(struct context *context, const struct node *const *values,
         covers |= values[op] != NULL;
     }
     read_tools(context, values, rule);
+    read_patterns(context, values[KEY_HTTP], "http", &rule->requests, false);
+    read_where(context, values, rule);
     read_exceptions(context, values[KEY_EXCEPT], rule);
     read_condition(context, values[KEY_WHEN], "when", &rule->when);
     read_condition(context, values[KEY_UNLESS], "unless", &rule->unless);
@@ -321,7 +343,7 @@ static void read_rule(struct context *context, const struct node *const *values,
                values[KEY_RULE_NAME] ? "an \"action\": allow, ask or deny" : "a \"name\"");
     if (!covers)
         report(context, rule->at,
-               "the rule needs one of read, write, delete, exec, connect, listen or tool");
+               "the rule needs one of read, write, delete, exec, connect, listen, tool or http");
     if (rule->tools.count && (rule->when.programs.count || rule->unless.programs.count))
         report(context, rule->at, "a \"program\" condition cannot be used with \"tool\"");
     if (rule->name && streq(rule->name, "default"))

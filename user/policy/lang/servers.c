@@ -6,7 +6,6 @@
 
 #define MAX_SERVER_NAME 24 /* it becomes part of an agent's */
 #define MAX_ENTRIES 4096
-#define VARIABLE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
 
 bool is_server_name(const char *name)
 {
@@ -81,7 +80,7 @@ static void place_server(struct context *context, struct policy *policy,
 void parse_servers(struct context *context, struct policy *policy, const struct node *node,
                    struct policy *(*load)(void *data, const struct node *node), void *data)
 {
-    static const char *const keys[] = {"command", "cwd", "env", "tools", "policy", NULL};
+    static const char *const keys[] = {"command", "cwd", "env", "tools", "policy", "url", NULL};
 
     for (size_t i = 0, count = count_entries(context, node, "servers", MAX_SERVERS); i < count;
          i++) {
@@ -94,6 +93,7 @@ void parse_servers(struct context *context, struct policy *policy, const struct 
         struct server server = {name->text,
                                 name->at,
                                 .folder = read_text(context, values[1], "cwd") ?: "/",
+                                .url = read_text(context, values[5], "url"),
                                 .secrets = read_named_texts(context, values[2], "env"),
                                 .pins = read_named_texts(context, values[3], "tools"),
                                 .policy = values[4] ? load(data, values[4])
@@ -107,6 +107,10 @@ void parse_servers(struct context *context, struct policy *policy, const struct 
                    MAX_SERVER_NAME);
         if (words.count && !values[4])
             report(context, name->at, "a server with a \"command\" needs a \"policy\" of its own");
+        if (server.url && (values[0] || values[1] || values[2] || values[4]))
+            report(context, name->at,
+                   "a server with a \"url\" is not started, so it has no \"command\", \"cwd\", "
+                   "\"env\" or \"policy\"; give it a secret under \"credentials\"");
         check_entries(context, &server);
         place_server(context, policy, &server);
     }

@@ -5,7 +5,7 @@
 #include "policy/lang/words.h"
 
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ_"
-#define VARIABLE_CHARACTERS CAPITALS "0123456789"
+#define CAPITALS_AND_DIGITS CAPITALS "0123456789"
 #define FIRST_ACCENT 0x300
 #define NO_COMMENT "starts no comment here; remove it, or write #"
 
@@ -164,7 +164,7 @@ static bool check_variables(struct context *context, const struct pattern *patte
         return false;
     }
     for (const char *at = text; *at; take_byte(&at)) {
-        const int size = (int)strspn(at + 1, VARIABLE_CHARACTERS);
+        const int size = (int)strspn(at + 1, CAPITALS_AND_DIGITS);
         const char next = at[1 + size];
 
         if (!strspn(at + 1, CAPITALS) || (at > text && !strchr("/ :=", at[-1])) ||
@@ -186,7 +186,7 @@ static const char *why_no_exec_matches(struct arena *arena, const char *text)
                                             "export", "source", "unset", NULL};
     const strings words = split_command(arena, text);
     const char *program = words.items[0],
-               *after_name = program + strspn(program, VARIABLE_CHARACTERS);
+               *after_name = program + strspn(program, CAPITALS_AND_DIGITS);
 
     vec_foreach(word, &words)
         if (find_word(*word, operators) >= 0)

@@ -62,15 +62,20 @@ static enum verdict verdict_in(const json_t *object, const char *key)
 
 struct tool_ruling rule_on_tool(const json_t *layer, const struct tool_past *past)
 {
-    struct tool_ruling ruling = {verdict_in(layer, "default"), NULL};
+    const struct tool_ruling fallback = {verdict_in(layer, "default"), NULL};
+    struct tool_ruling ruling = fallback;
+    u64 uncovered = json_count(layer, "readings");
     json_t *rule;
     size_t i;
 
-    json_array_foreach(json_object_get(layer, "rules"), i, rule)
-        if ((!ruling.rule || verdict_in(rule, "action") > ruling.verdict) &&
-            fits_marks(rule, past) && is_beyond_budget(rule, past))
+    json_array_foreach(json_object_get(layer, "rules"), i, rule) {
+        if (!fits_marks(rule, past) || !is_beyond_budget(rule, past))
+            continue;
+        uncovered &= ~json_count(rule, "readings");
+        if (!ruling.rule || verdict_in(rule, "action") > ruling.verdict)
             ruling = (struct tool_ruling){verdict_in(rule, "action"), rule};
-    return ruling;
+    }
+    return uncovered && fallback.verdict > ruling.verdict ? fallback : ruling;
 }
 
 static int count_call(const json_t *rule, const struct tool_past *past, bool renews)

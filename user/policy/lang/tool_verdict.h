@@ -22,6 +22,8 @@ struct tool_ruling {
     const json_t *rule; /* NULL for the default */
 };
 
+/* For an HTTP request, the layer and each rule have a bit in `readings` for each way of reading it
+ * that they stand for. One that no rule covers gets the default. */
 struct tool_ruling rule_on_tool(const json_t *layer, const struct tool_past *past);
 
 /* Whoever keeps the past: the daemon, or a gate that stands alone. */

@@ -85,13 +85,18 @@ static bool is_for_user(const struct condition *condition, u32 uid)
     return !condition->users.count;
 }
 
+bool rule_may_be_for_user(const struct rule *rule, u32 uid)
+{
+    return is_for_user(&rule->when, uid) &&
+           !(rule->unless.users.count && !rule->unless.marks.count &&
+             is_for_user(&rule->unless, uid));
+}
+
 static bool may_cover(const struct rule *rule, const struct tool_call *call)
 {
     return any_fits(rule, false, call) && !any_fits(rule, true, call) &&
            method_in_rule(call->name)->standing != STANDING_FIXED &&
-           is_for_user(&rule->when, call->uid) &&
-           !(rule->unless.users.count && !rule->unless.marks.count &&
-             is_for_user(&rule->unless, call->uid));
+           rule_may_be_for_user(rule, call->uid);
 }
 
 static json_t *marks_to_json(const struct condition *condition, u32 uid)
@@ -103,8 +108,7 @@ static json_t *marks_to_json(const struct condition *condition, u32 uid)
     return names;
 }
 
-/* PROBLEM is what went wrong with its `where`, which makes it a denial; or NULL. */
-static json_t *describe(const struct rule *rule, u32 uid, const char *problem)
+json_t *describe_covering(const struct rule *rule, u32 uid, const char *problem)
 {
     json_t *described = json_pack(
         "{ss si so* so* ss* so* so*}", "name", rule->name, "action",
@@ -167,8 +171,9 @@ static json_t *covering_rules(const struct policy *policy, const struct tool_cal
                                   call->server, "arguments", call->arguments);
 
         const int holds = rule->where ? cel_test(rule->where_parsed, variables, &error) : 1;
-        if (holds && json_array_append_new(
-                         rules, describe(rule, call->uid, holds < 0 ? error.text : NULL)) < 0)
+        if (holds &&
+            json_array_append_new(
+                rules, describe_covering(rule, call->uid, holds < 0 ? error.text : NULL)) < 0)
             out_of_memory();
     }
     return rules;

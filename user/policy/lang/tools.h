@@ -27,5 +27,10 @@ bool tool_pattern_fits(const struct rule *rule, bool except, const char *pattern
  * marks. Arguments that hold what the policy redacts get only the rule floor:redact.
  */
 json_t *rules_for_tool(const struct policy *policy, const struct tool_call *call);
+/* One of those rules. PROBLEM is what went wrong with its `where`, which makes it a denial; or
+ * NULL. */
+json_t *describe_covering(const struct rule *rule, u32 uid, const char *problem);
+/* As far as its conditions on the user say. */
+bool rule_may_be_for_user(const struct rule *rule, u32 uid);
 /* Whatever its arguments, the marks and the budgets. */
 bool could_be_allowed(const struct policy *policy, const struct tool_call *call);

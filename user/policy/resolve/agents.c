@@ -5,6 +5,7 @@
 #include "base/syntax.h"
 #include "base/text.h"
 #include "policy/resolve/file_tree.h"
+#include "policy/resolve/model_hosts.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -57,13 +58,35 @@ const char *agent_of_command(const strings *argv)
     return index < argv->count ? agent_named_by(argv->items[index]) : OTHER_AGENT;
 }
 
-strings codex_settings(struct arena *arena, const struct environment *environment, const char *key)
+static json_t *codex_config(struct arena *arena, const struct environment *environment)
 {
     const char *path = arena_printf(arena, "%s/.codex/config.toml", environment->home),
-               *text = read_settings_file(arena, environment, path) ?: "", *name;
-    json_auto_t *utf8 = json_string(text),
-                *root =
-                    utf8 ? read_toml(text + byte_order_mark_size(text), &(struct error){}) : NULL;
+               *text = read_settings_file(arena, environment, path) ?: "";
+    json_auto_t *utf8 = json_string(text);
+
+    return utf8 ? read_toml(text + byte_order_mark_size(text), &(struct error){}) : NULL;
+}
+
+strings codex_urls_for_key(struct arena *arena, const struct environment *environment,
+                           const char *key)
+{
+    json_auto_t *root = codex_config(arena, environment);
+    const char *name;
+    json_t *provider;
+    strings urls = {};
+
+    json_object_foreach(json_object_get(root, "model_providers"), name, provider)
+        if (streq(json_text(provider, "env_key"), key) ||
+            (streq(key, "CODEX_API_KEY") && json_flag(provider, "requires_openai_auth")))
+            vec_push(arena, &urls,
+                     arena_printf(arena, "%s", json_optional(provider, "base_url") ?: OPENAI_URL));
+    return urls;
+}
+
+strings codex_settings(struct arena *arena, const struct environment *environment, const char *key)
+{
+    json_auto_t *root = codex_config(arena, environment);
+    const char *name;
     json_t *provider;
     strings values = {};
 

@@ -17,3 +17,7 @@ strings claude_projects(struct arena *arena, const struct environment *environme
 void seed_agent_state(struct arena *arena, const struct environment *environment);
 /* The index of the word that names a known agent, or else the count. */
 size_t agents_word(const strings *argv);
+/* Of the providers in Codex's settings that take their key from this variable, or from its login.
+ */
+strings codex_urls_for_key(struct arena *arena, const struct environment *environment,
+                           const char *key);

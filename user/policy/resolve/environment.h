@@ -28,6 +28,7 @@ struct environment {
         projects; /* the workspace, and the other places that the policy's author lets it write */
     u32 uid;
     bool is_viewless;               /* `run` does not start it, so nothing is private */
+    bool is_server;                 /* it is an MCP server that `run` only leads to */
     bool is_compared;               /* built-in offers are left out, being the same on both sides */
     bool is_anyones;                /* each built-in variable stands for any path */
     VEC(struct variable) variables; /* from --set; the last of a name wins */

@@ -136,6 +136,68 @@ strings model_hosts(struct arena *arena, const struct environment *environment)
     return finder.hosts;
 }
 
+static strings claudes_urls(const struct finder *finder, const char *key)
+{
+    struct arena *arena = finder->arena;
+    const char *region = setting(finder, "AWS_REGION") ?: "us-east-1";
+    const bool is_bedrocks = after_prefix(key, "AWS_");
+    const char *chosen =
+        setting(finder, is_bedrocks ? "ANTHROPIC_BEDROCK_BASE_URL" : "ANTHROPIC_BASE_URL");
+    strings urls = {};
+
+    if (chosen) {
+        vec_push(arena, &urls, arena_printf(arena, "%s", chosen));
+    } else if (is_bedrocks) {
+        vec_push(arena, &urls,
+                 arena_printf(arena, "https://bedrock-runtime.%s.amazonaws.com", region));
+        vec_push(arena, &urls, arena_printf(arena, "https://bedrock.%s.amazonaws.com", region));
+    } else {
+        vec_push(arena, &urls, "https://api.anthropic.com");
+    }
+    if (!chosen && streq(key, "CLAUDE_CODE_OAUTH_TOKEN"))
+        vec_push(arena, &urls, "https://mcp-proxy.anthropic.com");
+    return urls;
+}
+
+static strings openais_urls(const struct finder *finder, const struct environment *environment,
+                            const char *key)
+{
+    struct arena *arena = finder->arena;
+    const bool is_codex = streq(environment->agent, "codex");
+    strings urls = is_codex ? codex_urls_for_key(arena, environment, key) : (strings){};
+
+    if (urls.count || (!streq(key, "OPENAI_API_KEY") && !streq(key, "CODEX_API_KEY")))
+        return urls;
+    if (is_codex)
+        urls = codex_settings(arena, environment, "openai_base_url");
+    if (!urls.count)
+        vec_push(arena, &urls, setting(finder, "OPENAI_BASE_URL") ?: OPENAI_URL);
+    return urls;
+}
+
+strings urls_for_key(struct arena *arena, const struct environment *environment, const char *key)
+{
+    json_auto_t *settings =
+        streq(environment->agent, "claude") ? claude_settings(arena, environment) : NULL;
+    struct finder finder = {arena, json_object_get(settings, "env"), {}};
+    strings urls = {};
+
+    if (!streq(environment->agent, "codex") &&
+        (after_prefix(key, "ANTHROPIC_") || after_prefix(key, "CLAUDE_") ||
+         after_prefix(key, "AWS_")))
+        return claudes_urls(&finder, key);
+    if (streq(environment->agent, "codex") || after_prefix(key, "OPENAI_"))
+        return openais_urls(&finder, environment, key);
+    if (is_on(&finder, "GOOGLE_GENAI_USE_VERTEXAI"))
+        vec_push(arena, &urls,
+                 setting(&finder, "GOOGLE_VERTEX_BASE_URL") ?: "https://aiplatform.googleapis.com");
+    else
+        vec_push(arena, &urls,
+                 setting(&finder, "GOOGLE_GEMINI_BASE_URL")
+                     ?: "https://generativelanguage.googleapis.com");
+    return urls;
+}
+
 const char *own_host_name(struct arena *arena, const struct environment *environment)
 {
     char *name = arena_alloc(arena, HOST_NAME_MAX + 1);

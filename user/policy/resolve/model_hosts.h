@@ -12,3 +12,8 @@
 strings model_hosts(struct arena *arena, const struct environment *environment);
 /* This machine's name, or NO_HOST. */
 const char *own_host_name(struct arena *arena, const struct environment *environment);
+
+#define OPENAI_URL "https://api.openai.com"
+
+/* Where the agent will send the key that is in this variable; none if that is not known. */
+strings urls_for_key(struct arena *arena, const struct environment *environment, const char *key);

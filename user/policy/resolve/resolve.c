@@ -11,6 +11,7 @@
 #include "policy/lang/words.h"
 #include "policy/resolve/aliases.h"
 #include "policy/resolve/artifacts.h"
+#include "policy/resolve/credentials.h"
 #include "policy/resolve/file_tree.h"
 #include "policy/resolve/repositories.h"
 #include "policy/resolve/viewless.h"
@@ -387,6 +388,9 @@ void deny_what_cannot_ask(struct policy *policy)
 static void resolve_variables(struct resolver *resolver, struct rule *rule)
 {
     visit_patterns(resolver, rule, substitute_list);
+    substitute_list(resolver, &rule->requests, FORM_DESTINATION, rule->action == VERDICT_ALLOW);
+    substitute_list(resolver, &rule->except_requests, FORM_DESTINATION,
+                    rule->action != VERDICT_ALLOW);
     resolve_condition(resolver, &rule->when);
     resolve_condition(resolver, &rule->unless);
     if (rule->when.file == FILE_WITH_SECRETS)
@@ -418,6 +422,7 @@ void policy_resolve(struct context *context, struct policy *policy,
     vec_foreach(rule, &policy->rules)
         if (!rule_grants_by_choice(rule))
             resolve_variables(&resolver, rule);
+    resolve_credentials(context, policy, &known);
     vec_foreach(rule, &policy->rules)
         visit_patterns(&resolver, rule, add_link_targets);
     substitute_list(&resolver, &policy->summarised, FORM_PATH, false);
@@ -453,8 +458,11 @@ struct floor_paths floor_paths_here(struct arena *arena)
         add_both_ends(arena, &floor.hidden, place(i));
     if (program && ends_with(program, " (deleted)")) /* by an upgrade */
         *strrchr(program, ' ') = '\0';
-    if (program)
+    if (program) {
         add_both_ends(arena, &floor.fixed, program);
+        add_both_ends(arena, &floor.fixed,
+                      arena_printf(arena, "%s/" GATEWAY_PROGRAM, folder_of(arena, program)));
+    }
     add_both_ends(arena, &floor.resolver, "/etc/hosts");
     add_both_ends(arena, &floor.resolver, "/etc/resolv.conf");
     for (size_t i = 0; i < COUNT_OF(managed); i++)

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "policy/resolve/model_keys.h"
+
+#include "base/text.h"
+#include "policy/lang/credentials.h"
+#include "policy/lang/http_rules.h"
+#include "policy/resolve/agents.h"
+#include "policy/resolve/file_tree.h"
+#include "policy/resolve/model_hosts.h"
+
+#include <fnmatch.h>
+
+/* A shorter value is what people give a local model that wants none. */
+#define LEAST_KEY_BYTES 16
+
+struct finder {
+    struct context *context;
+    struct policy *policy;
+    const struct environment *environment;
+    struct position at;
+    http_patterns unread;
+};
+
+/* Its provider takes a key in any of these, and so would take someone else's. */
+static const char *const *headers_for(const char *name)
+{
+    static const char *const anthropic[] = {"X-Api-Key", "Authorization", NULL},
+                             *const google[] = {"X-Goog-Api-Key", "Authorization", NULL},
+                             *const others[] = {"Authorization", "Api-Key", NULL};
+
+    if (after_prefix(name, "ANTHROPIC") || strcasestr(name, "claude"))
+        return anthropic;
+    return after_prefix(name, "GEMINI") || after_prefix(name, "GOOGLE") ? google : others;
+}
+
+static void add(struct finder *finder, struct credential credential, const char *from, strings urls)
+{
+    struct arena *arena = &finder->context->arena;
+
+    vec_foreach(url, &urls) {
+        const char *host = after_prefix(*url, "https://");
+        struct site site;
+
+        if (!host || parse_one_site(host, strcspn(host, "/?"), HTTPS_PORT, &site) ||
+            lists_site(&finder->unread, &site))
+            return;
+        vec_push(arena, &credential.hosts,
+                 (struct pattern){arena_printf(arena, "%s:%u", site.host, site.port), finder->at});
+    }
+    for (const char *const *header = headers_for(from); *header; header++)
+        vec_push(arena, &credential.headers, *header);
+    vec_push(arena, &credential.from, from);
+    credential.at = finder->at;
+    credential.is_implied = true;
+    if (urls.count && !credential_named(finder->policy, credential.name) &&
+        finder->policy->credentials.count < MAX_CREDENTIALS)
+        vec_push(arena, &finder->policy->credentials, credential);
+}
+
+/* Has the policy's own author said what is to become of it? */
+static bool is_provided_for(const struct policy *policy, const char *name)
+{
+    vec_foreach(passed, &policy->passed)
+        if (!is_built_in(passed->at) && fnmatch(passed->text, name, 0) == 0)
+            return true;
+    vec_foreach(credential, &policy->credentials)
+        if ((credential->variable && streq(credential->variable, name)) ||
+            (credential->source == FROM_VARIABLE && streq(credential->from.items[0], name)))
+            return true;
+    return false;
+}
+
+static void add_keys(struct finder *finder)
+{
+    struct arena *arena = &finder->context->arena;
+    const strings names = model_keys(arena, finder->environment);
+
+    vec_foreach(name, &names)
+        if (strlen(getenv(*name) ?: "") >= LEAST_KEY_BYTES &&
+            is_made_of(*name, VARIABLE_CHARACTERS) && !is_provided_for(finder->policy, *name))
+            add(finder, (struct credential){*name, .source = FROM_VARIABLE, .variable = *name},
+                *name, urls_for_key(arena, finder->environment, *name));
+}
+
+/* The agent finds its copy of the login in a private folder of builtin:coding-agent's. */
+static bool has_rule(const struct policy *policy, const char *name)
+{
+    vec_foreach(rule, &policy->rules)
+        if (rule_is_built_in(rule) && streq(rule->name, name))
+            return true;
+    return false;
+}
+
+static void add_login(struct finder *finder, enum login login, strings urls)
+{
+    add(finder,
+        (struct credential){arena_printf(&finder->context->arena, "%s-login", login_names[login]),
+                            .source = FROM_LOGIN},
+        login_names[login], urls);
+}
+
+static json_t *read_login(const struct finder *finder, enum login login)
+{
+    struct arena *arena = &finder->context->arena;
+
+    return json_loads(read_settings_file(arena, finder->environment,
+                                         arena_printf(arena, "%s/%s", finder->environment->home,
+                                                      login_file(login)))
+                          ?: "",
+                      0, NULL);
+}
+
+static void add_claudes_login(struct finder *finder)
+{
+    struct arena *arena = &finder->context->arena;
+    json_auto_t *login = read_login(finder, LOGIN_CLAUDE);
+    strings urls = urls_for_key(arena, finder->environment, "CLAUDE_CODE_OAUTH_TOKEN");
+
+    if (*json_text(json_object_get(login, "claudeAiOauth"), "accessToken") &&
+        has_rule(finder->policy, "claude-scratch") && !getenv("CLAUDE_CONFIG_DIR") &&
+        !getenv("CLAUDE_SECURESTORAGE_CONFIG_DIR"))
+        add_login(finder, LOGIN_CLAUDE, urls);
+}
+
+static void add_codexes_login(struct finder *finder)
+{
+    struct arena *arena = &finder->context->arena;
+    json_auto_t *login = read_login(finder, LOGIN_CODEX);
+    strings urls = codex_settings(arena, finder->environment, "chatgpt_base_url");
+    const strings for_key = urls_for_key(arena, finder->environment, "CODEX_API_KEY");
+    const size_t count = finder->policy->credentials.count;
+    const bool has_tokens = *json_text(json_object_get(login, "tokens"), "access_token"),
+               has_key = *json_text(login, "OPENAI_API_KEY");
+
+    if (getenv("CODEX_HOME") || !has_rule(finder->policy, "codex-programs"))
+        return;
+    if (!urls.count)
+        vec_push(arena, &urls, "https://chatgpt.com");
+    vec_foreach(url, &for_key)
+        if (!streq(*url, OPENAI_URL))
+            vec_push(arena, &urls, *url);
+    if (has_tokens)
+        add_login(finder, LOGIN_CODEX, urls);
+    if (strlen(json_text(login, "OPENAI_API_KEY")) >= LEAST_KEY_BYTES)
+        add_login(finder, LOGIN_CODEX_KEY, for_key);
+    /* They share a file, which the agent gets either whole or with neither. */
+    if (finder->policy->credentials.count != count + has_tokens + has_key)
+        finder->policy->credentials.count = count;
+}
+
+void add_model_credentials(struct context *context, struct policy *policy,
+                           const struct environment *environment)
+{
+    struct finder finder = {context, policy, environment, .at.file = NULL};
+    const char *agent = environment->agent ?: OTHER_AGENT;
+
+    vec_foreach(passed, &policy->passed)
+        if (is_built_in(passed->at))
+            finder.at = passed->at;
+    if (!finder.at.file)
+        return;
+
+    struct context quiet = {.arena = context->arena};
+    vec_foreach(host, &policy->gateway.unread)
+        add_host_patterns(&quiet, host, &finder.unread);
+    context->arena = quiet.arena;
+    add_keys(&finder);
+    if (streq(agent, "claude"))
+        add_claudes_login(&finder);
+    if (streq(agent, "codex"))
+        add_codexes_login(&finder);
+}
