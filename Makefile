@@ -1,4 +1,4 @@
-# make        build build/agbpf
+# make        build build/agbpf and build/agbpf-gateway
 # make run    guard a demonstration, or CMD='…'
 # make test   unit tests, and tests in guests; make test-all runs every test on every kernel
 # make install, make deb, make image
@@ -27,20 +27,30 @@ endif
 
 LIBRARIES := libbpf libssl libcrypto jansson yaml-0.1 libsystemd zlib libseccomp \
 	libpcre2-8 libsodium
+# Debian 12 packages llhttp only as sources, which are lax unless they are told otherwise.
+LLHTTP := /usr/share/llhttp
+ifeq ($(shell pkg-config --exists libllhttp 2>/dev/null || echo missing),missing)
+LLHTTP_SOURCES := $(addprefix $(LLHTTP)/,llhttp.c api.c http.c)
+LLHTTP_FLAGS := -isystem /usr/share/include/llhttp -DLLHTTP_STRICT_MODE=1
+endif
+GATEWAY_LIBS = $(shell pkg-config --libs libnghttp2 libzstd $(if $(LLHTTP_SOURCES),,libllhttp))
 # A later compiler's new warnings must not stop a user's build.
 WERROR := $(if $(filter 12 14,$(shell $(CC) -dumpversion 2>/dev/null)),-Werror)
 WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-unused-parameter
 USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -DAGBPF_VERSION='"$(VERSION)"' -DBPF_OBJECT='"$(BUILD)/agbpf.bpf.o"' \
-	-Iinclude -Iuser
+	-Iinclude -Iuser $(LLHTTP_FLAGS)
 USER_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(ARCH:amd64=x86) -Ibpf -Iinclude -Ivmlinux
 
 # Programs on one hook are attached in this order: that of their files' names, whatever the folder.
 BPF_SOURCES := $(foreach name,$(sort $(notdir $(wildcard bpf/*/*.bpf.c))),$(wildcard bpf/*/$(name)))
-USER_SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
+GATEWAY_SOURCES := $(wildcard user/gateway/*.c)
+USER_SOURCES := $(filter-out $(GATEWAY_SOURCES),$(wildcard user/*/*.c user/*/*/*.c))
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o)
+LIBRARY_OBJECTS := $(filter-out $(BUILD)/user/cli/main.o,$(USER_OBJECTS))
+GATEWAY_OBJECTS := $(GATEWAY_SOURCES:%.c=$(BUILD)/%.o) $(LLHTTP_SOURCES:$(LLHTTP)/%.c=$(BUILD)/llhttp/%.o)
 
 .PHONY: all check-packages run clean
 .DELETE_ON_ERROR:
@@ -48,7 +58,7 @@ ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc) --no-print-directory
 endif
 
-all: $(BUILD)/agbpf
+all: $(BUILD)/agbpf $(BUILD)/agbpf-gateway
 
 check-packages:
 	$(Q)tools/deps check build
@@ -75,6 +85,20 @@ $(BUILD)/user/%.o: user/%.c | check-packages
 $(BUILD)/agbpf: $(USER_OBJECTS)
 	@echo "  LD    $@"
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(USER_LIBS) -o $@
+
+$(LLHTTP_SOURCES): | check-packages
+
+$(BUILD)/llhttp/%.o: $(LLHTTP)/%.c
+	@mkdir -p $(@D); echo "  CC    $<"
+	$(Q)$(CC) $(LLHTTP_FLAGS) $(CFLAGS) -c $< -o $@
+
+# From an archive, the gateway gets only what it uses.
+$(BUILD)/agbpf.a: $(LIBRARY_OBJECTS)
+	$(Q)rm -f $@ && $(CROSS)$(AR) qcs $@ $^
+
+$(BUILD)/agbpf-gateway: $(GATEWAY_OBJECTS) $(BUILD)/agbpf.a
+	@echo "  LD    $@"
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(GATEWAY_LIBS) $(USER_LIBS) -o $@
 
 # CMD reaches the script through the environment, unexpanded, so that quotes and $ survive.
 unexport CMD

@@ -16,8 +16,8 @@ build/agbpf:
 	$(Q)$(MAKE) ARCH=$(HOST_ARCH) all
 endif
 
-install: build/agbpf $(BUILD)/agbpf
-	$(Q)install -D $(BUILD)/agbpf $(DESTDIR)$(PREFIX)/bin/agbpf
+install: build/agbpf all
+	$(Q)install -D -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/agbpf $(BUILD)/agbpf-gateway
 	$(Q)install -D deploy/kubectl-agbpf $(DESTDIR)$(PREFIX)/bin/kubectl-agbpf
 	$(Q)install -Dm644 deploy/agbpf.sysusers $(DESTDIR)$(PREFIX)/lib/sysusers.d/agbpf.conf
 	$(Q)sed 's|/usr/bin/agbpf|$(PREFIX)/bin/agbpf|' deploy/agbpf.service | \
@@ -37,10 +37,10 @@ SHLIBDEPS = $(if $(CROSS),DEB_HOST_ARCH=$(ARCH) dpkg-shlibdeps -L$(SYSROOT)/depe
 deb:
 	$(Q)tools/deps install build package
 	$(Q)rm -rf $(DEB_ROOT) && $(MAKE) install PREFIX=/usr DESTDIR=$(DEB_ROOT)/root
-	$(Q)$(CROSS)strip $(DEB_ROOT)/root/usr/bin/agbpf && gzip -9n $(DEB_ROOT)/root/usr/share/man/*/*
+	$(Q)$(CROSS)strip $(DEB_ROOT)/root/usr/bin/agbpf* && gzip -9n $(DEB_ROOT)/root/usr/share/man/*/*
 	$(Q)install -D -t $(DEB_ROOT)/root/DEBIAN deploy/debian/postinst deploy/debian/prerm
 	$(Q)install -D /dev/null $(DEB_ROOT)/debian/control
-	$(Q)depends=$$(cd $(DEB_ROOT) && $(SHLIBDEPS) -O root/usr/bin/agbpf) && \
+	$(Q)depends=$$(cd $(DEB_ROOT) && $(SHLIBDEPS) -O root/usr/bin/agbpf*) && \
 		sed "s/@VERSION@/$(VERSION)/; s/@ARCHITECTURE@/$(ARCH)/; s/@DEPENDS@/$${depends#*=}/" \
 		deploy/debian/control >$(DEB_ROOT)/root/DEBIAN/control
 	$(Q)dpkg-deb --root-owner-group -Zgzip --build $(DEB_ROOT)/root build

@@ -3,14 +3,14 @@
 TEST_FLAGS := $(USER_FLAGS) -Iselftests
 SANITIZE := -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -fno-omit-frame-pointer
 NARROW_FLAGS := --target=armv7-linux-gnueabi -marm -ffreestanding -fomit-frame-pointer -fno-pic
-LIBRARY_OBJECTS := $(filter-out $(BUILD)/user/cli/main.o,$(USER_OBJECTS))
+GATEWAY_PARTS := $(filter-out $(BUILD)/user/gateway/main.o,$(GATEWAY_OBJECTS))
 
 SHARED_TEST_SOURCES := $(wildcard selftests/*.c)
-SANITIZED_OBJECTS := $(LIBRARY_OBJECTS:$(BUILD)/%=$(BUILD)/sanitized/%)
+SANITIZED_OBJECTS := $(patsubst $(BUILD)/%,$(BUILD)/sanitized/%,$(LIBRARY_OBJECTS) $(GATEWAY_PARTS))
 UNIT_SOURCES := $(wildcard selftests/unit/*.c) $(SHARED_TEST_SOURCES)
 KERNEL_TEST_SOURCES := $(filter-out %/probe.c %/headroom.c %/narrow.c,$(wildcard selftests/kernel/*.c)) $(SHARED_TEST_SOURCES)
 BENCH_SOURCES := $(filter-out %/tool.c,$(wildcard selftests/bench/*.c))
-GUEST_PROGRAMS := $(BUILD)/agbpf $(addprefix $(BUILD)/selftests/bin/guest/,kernel headroom probe probe-static \
+GUEST_PROGRAMS := $(BUILD)/agbpf $(BUILD)/agbpf-gateway $(addprefix $(BUILD)/selftests/bin/guest/,kernel headroom probe probe-static \
 	$(if $(CROSS),,visit-musl) $(if $(filter arm64,$(ARCH)),narrow))
 FUZZERS := $(patsubst selftests/fuzz/%.c,$(BUILD)/selftests/fuzz/%,$(wildcard selftests/fuzz/*.c))
 
@@ -18,12 +18,16 @@ FUZZERS := $(patsubst selftests/fuzz/%.c,$(BUILD)/selftests/fuzz/%,$(wildcard se
 RELEASES := 0.1.0:91c525e
 OTHER_ARCH := $(filter-out $(HOST_ARCH),amd64 arm64)
 
-.PHONY: test test-all stress headroom test-agents test-kubernetes fuzz bench bench-native lint format \
+.PHONY: test test-all stress headroom test-agents test-kubernetes fuzz bench bench-native bench-gateway lint format \
 	guest-programs test-programs built-clone
 
 $(BUILD)/sanitized/%.o: %.c | check-packages
 	@mkdir -p $(@D); echo "  SAN   $<"
 	$(Q)$(CLANG) $(TEST_FLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
+
+$(BUILD)/sanitized/llhttp/%.o: $(LLHTTP)/%.c
+	@mkdir -p $(@D); echo "  SAN   $<"
+	$(Q)$(CLANG) $(LLHTTP_FLAGS) -O1 -g -fsanitize=address,fuzzer-no-link -c $< -o $@
 
 $(BUILD)/sanitized/user/policy/lang/builtin.o: $(wildcard policies/*)
 $(BUILD)/sanitized/user/audit/report.o: user/audit/report.css
@@ -40,7 +44,7 @@ $(BUILD)/selftests/bin/guest: | check-packages
 	@mkdir -p $@
 
 $(BUILD)/selftests/bin/unit: $(UNIT_SOURCES:%.c=$(BUILD)/sanitized/%.o) $(BUILD)/sanitized/agbpf.a | $(BUILD)/selftests/bin/guest
-	$(Q)$(CLANG) $(SANITIZE) $^ $(USER_LIBS) -lcmocka -o $@
+	$(Q)$(CLANG) $(SANITIZE) $^ $(GATEWAY_LIBS) $(USER_LIBS) -lcmocka -o $@
 
 $(BUILD)/selftests/bin/guest/kernel: $(KERNEL_TEST_SOURCES:%.c=$(BUILD)/%.o) $(LIBRARY_OBJECTS) | $(BUILD)/selftests/bin/guest
 	$(Q)$(CC) $^ $(USER_LIBS) -lcmocka -pthread -Wl,-z,now -o $@
@@ -50,6 +54,12 @@ $(BUILD)/selftests/bin/guest/headroom: $(BUILD)/selftests/kernel/headroom.o $(LI
 
 $(BUILD)/selftests/bin/bench: $(BENCH_SOURCES:%.c=$(BUILD)/%.o) $(LIBRARY_OBJECTS) | $(BUILD)/selftests/bin/guest
 	$(Q)$(CC) $^ $(USER_LIBS) -Wl,-z,now -o $@
+
+$(BUILD)/selftests/bin/lone-gateway: $(BUILD)/sanitized/selftests/e2e/lone.o $(BUILD)/sanitized/agbpf.a | $(BUILD)/selftests/bin/guest
+	$(Q)$(CLANG) $(SANITIZE) $^ $(GATEWAY_LIBS) $(USER_LIBS) -o $@
+
+$(BUILD)/selftests/bin/lone-gateway-fast: $(BUILD)/selftests/e2e/lone.o $(GATEWAY_PARTS) $(BUILD)/agbpf.a | $(BUILD)/selftests/bin/guest
+	$(Q)$(CC) $^ $(GATEWAY_LIBS) $(USER_LIBS) -o $@
 
 $(BUILD)/selftests/bin/guest/probe: $(BUILD)/selftests/kernel/probe.o | $(BUILD)/selftests/bin/guest
 	$(Q)$(CC) -s $^ -o $@
@@ -69,10 +79,10 @@ $(BUILD)/selftests/bin/guest/narrow: selftests/kernel/narrow.c | $(BUILD)/selfte
 
 $(FUZZERS): $(BUILD)/selftests/fuzz/%: $(BUILD)/sanitized/selftests/fuzz/%.o $(BUILD)/sanitized/selftests/messages.o $(BUILD)/sanitized/agbpf.a
 	@mkdir -p $(@D)
-	$(Q)$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(USER_LIBS) -lssl -lresolv -o $@
+	$(Q)$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ -Wl,--as-needed $(GATEWAY_LIBS) $(USER_LIBS) -lssl -lresolv -o $@
 
 guest-programs: $(GUEST_PROGRAMS)
-test-programs: guest-programs $(BUILD)/selftests/bin/unit $(FUZZERS)
+test-programs: guest-programs $(addprefix $(BUILD)/selftests/bin/,unit lone-gateway lone-gateway-fast) $(FUZZERS)
 
 # What is committed, built as the README says. The guest installs it, being too slow to build it.
 built-clone:
@@ -122,6 +132,11 @@ bench bench-native:
 	$(Q)tools/deps install build guest bench
 	$(Q)$(MAKE) build/agbpf build/selftests/bin/bench build/selftests/bin/tool
 	$(Q)selftests/bench/run $@ $(or $(KERNELS),6.1 6.12)
+
+bench-gateway:
+	$(Q)tools/deps install build test bench
+	$(Q)$(MAKE) build/agbpf build/selftests/bin/lone-gateway-fast
+	$(Q)PYTHONPATH=selftests/e2e /usr/bin/python3 -B selftests/bench/gateway.py
 
 C_FILES := $(wildcard bpf/*/*.[ch] include/*/*.h vmlinux/*.h user/*/*.[ch] user/*/*/*.[ch] selftests/*.[ch] selftests/*/*.[ch])
 SCRIPTS = $(shell grep -rlE '^\#!.*sh$$|^\# shellcheck shell' .ci deploy tools selftests)

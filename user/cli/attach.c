@@ -50,6 +50,9 @@ static void print_attachment(const struct options *options, json_t *reply, const
         put_display(&out, facts[i][1]);
         buf_putc(&out, '\n');
     }
+    if (json_optional(reply, "gateway"))
+        buf_printf(&out, "  gateway    its programs need the variables in %s/env\n",
+                   json_text(reply, "gateway"));
     if (options->values[OPT_JSON])
         print_json_line(reply);
     else
@@ -155,6 +158,20 @@ static int check_for_target(const struct options *options, struct target *target
     return check_to_enforce(options, &target->environment, context, ret);
 }
 
+static int open_gateway_of(struct connection *connection, json_t *attached, struct error *error)
+{
+    json_auto_t *reply = NULL;
+    const int r = ask_daemon(
+        connection, json_pack("{ss ss}", "do", "gateway", "name", json_text(attached, "name")),
+        &reply, error);
+
+    (void)json_object_del(attached, "covers");
+    (void)json_object_set(attached, "gateway", json_object_get(reply, "folder"));
+    return r < 0 ? fail(error, r, "%s is attached, but its gateway is not ready: %s",
+                        json_text(attached, "name"), error->text)
+                 : 0;
+}
+
 int do_attach(const struct options *options)
 {
     auto_connection struct connection connection = NO_CONNECTION;
@@ -173,6 +190,8 @@ int do_attach(const struct options *options)
     if (r == 0)
         r = ask_daemon(&connection, with_sources(attach_request(options, &target, policy)), &reply,
                        &error);
+    if (r == 0 && json_flag(reply, "covers"))
+        r = open_gateway_of(&connection, reply, &error);
     if (r == 0)
         print_attachment(options, reply, buf_text(&target.path), &target.environment);
     return exit_status(r, &error);

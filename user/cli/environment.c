@@ -14,7 +14,6 @@
 #include <pwd.h>
 #include <sys/stat.h>
 
-#define VARIABLE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
 #define NO_HOME "/nonexistent"
 
 static const char *copy(struct arena *arena, const char *text)

@@ -21,6 +21,7 @@
 static void run_done(struct run *run)
 {
     connection_done(&run->notices);
+    close_fd(&run->door);
     job_done(&run->job);
     relay_done(&run->relay);
     buf_done(&run->prompt.screen.frame);
@@ -33,14 +34,25 @@ static void run_done(struct run *run)
     context_done(&run->context);
 }
 
-static void tell_of_variables(const strings *names)
+static bool has_placeholder(const struct policy *policy, const char *name)
+{
+    vec_foreach(credential, &policy->credentials)
+        if (streq(credential->variable ?: "", name) ||
+            (credential->source == FROM_VARIABLE && streq(credential->from.items[0], name)))
+            return true;
+    return false;
+}
+
+static void tell_of_variables(const struct policy *policy, const strings *names)
 {
     auto_buf struct buf list = {};
 
     vec_foreach(name, names)
-        buf_printf(&list, list.size ? ", %s" : "%s", *name);
-    if (names->count)
-        say("withheld from the command: %s (a policy's \"environment: {pass: [NAME]}\" passes one)",
+        if (!has_placeholder(policy, *name))
+            buf_printf(&list, list.size ? ", %s" : "%s", *name);
+    if (list.size)
+        say("withheld from the command: %s (a policy's \"credentials\" lends one, and "
+            "\"environment: {pass: [NAME]}\" passes it)",
             buf_text(&list));
 }
 
@@ -66,7 +78,7 @@ static int prepare_as_user(struct run *run, struct error *error)
         return fail(error, -EPERM, "so nothing was run");
 
     const int r = view_prepare(checked, &launch->argv, &launch->view, error)
-                      ?: brief_agent(checked, &launch->view, &launch->argv, &launch->added, error);
+                      ?: brief_agent(checked, &launch->view, &launch->argv, &launch->added, error) ?: give_login_copies(run, error);
     if (launch->view.entries.count)
         seed_agent_state(&checked->inquiry.context->arena, checked->inquiry.environment);
     launch->watched = watch_files(checked);
@@ -193,7 +205,7 @@ static int make_agent(struct run *run, struct error *error)
 
     if (json_optional(reply, "name"))
         run->launch.agent = arena_printf(run->options->arena, "%s", json_text(reply, "name"));
-    return r;
+    return r ?: json_flag(reply, "covers") ? start_gateway(run, error) : 0;
 }
 
 static int run_and_wait(struct run *run)
@@ -202,7 +214,7 @@ static int run_and_wait(struct run *run)
     struct error error;
 
     tell_of_project(&run->project);
-    tell_of_variables(&run->launch.withheld);
+    tell_of_variables(run->checked.policy, &run->launch.withheld);
 
     const pid_t child = relay_open(&run->relay, run->launch.account.uid) ?: or_errno(pipe2(ends, O_CLOEXEC)) ?: job_start(&run->job, &run->relay);
     auto_close int started = ends[0], starting = ends[1];
@@ -229,6 +241,7 @@ int do_run(const struct options *options)
                       .relay = NO_RELAY,
                       .job = NO_JOB,
                       .notices = NO_CONNECTION,
+                      .door = -EBADF,
                       .granted = json_array(),
                       .questions = json_array(),
                       .consents = json_array()};

@@ -36,6 +36,7 @@ struct run {
     struct relay relay;
     struct command_job job;
     struct connection notices;
+    int door; /* to the keeper, if the agent has a gateway; see keeper/keeper.h */
     struct staging staging;
     struct prompt prompt;
     json_t *granted;   /* rules for this run alone; see saved_rules() */
@@ -58,3 +59,11 @@ int run_update_policy(struct run *run, struct error *error);
 /* With the saved rules and the granted ones. The caller acts as the invoker. */
 int run_compile(const struct run *run, struct context *context, struct checked_policy *ret,
                 struct error *error);
+
+/* Puts copies of the agent's logins, with placeholders, in its view. The caller acts as its user.
+ */
+int give_login_copies(struct run *run, struct error *error);
+/* Starts the keeper and the gateway, and adds the variables that the command needs for them. */
+int start_gateway(struct run *run, struct error *error);
+/* Gives the daemon the keeper's door, and waits until the gateway is ready. RET may be NULL. */
+int open_gateway(struct run *run, json_t **ret, struct error *error);

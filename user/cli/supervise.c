@@ -95,6 +95,8 @@ static void reconnect(struct supervisor *supervisor)
                            json_pack("{ss ss}", "do", "follow", "name", run->launch.agent), NULL,
                            &error)) < 0)
         connection_done(&run->notices);
+    else if (run->door >= 0 && open_gateway(run, NULL, &error) < 0)
+        add_line(supervisor, error.text);
     run->notices.is_hasty = false;
 }
 

@@ -25,6 +25,7 @@
 #include "daemon/events/events.h"
 #include "daemon/events/holds.h"
 #include "daemon/events/stranded.h"
+#include "daemon/gateway/gateways.h"
 #include "daemon/lifecycle/baseline.h"
 #include "daemon/lifecycle/exports.h"
 #include "daemon/lifecycle/log_maintenance.h"
@@ -105,11 +106,13 @@ static int on_tick(sd_event_source *source, uint64_t now, void *data)
         holds_sweep();
         processes_sweep();
         dns_files_sweep();
+        gateways_sweep();
         bindings_sweep(false);
         kernel_end_succession(&core.kernel);
     }
     health_keep_pins();
     dns_files_tick();
+    gateways_tick();
     exports_tick();
     metrics_tick();
     node_tick();
@@ -238,6 +241,7 @@ static void take_over(void)
     restore_attachments();
     baseline_review(RUN_SLICE);
     dns_files_start();
+    gateways_start();
     bindings_sweep(core.kernel.adopted);
     /* Asks are denied until the heartbeat starts, so no new hold is mistaken for an old one. */
     core.kernel.control->heartbeat_ns = 0;
@@ -297,6 +301,7 @@ static int serve(struct error *error)
 
     while (!core.stopping && r >= 0) {
         /* In this order, so that whatever a reply speaks of is in the log already. */
+        gateways_review();
         maintenance_flush();
         clients_flush();
         r = sd_event_run(core.loop, UINT64_MAX);

@@ -7,6 +7,7 @@
 #include "kernel/cgroup.h"
 
 struct attachment_list attached = TAILQ_HEAD_INITIALIZER(attached);
+u64 attachments_version;
 static struct attachment *slots[MAX_AGENTS];
 
 struct attachment *attachment_at(u32 index)
@@ -59,4 +60,12 @@ bool agent_is_lossless(const struct attachment *agent)
     while (agent && !(agent->policy->header.flags & TABLE_LOSSLESS))
         agent = attachment_parent(agent);
     return agent;
+}
+
+bool agent_covers_hosts(const struct attachment *agent)
+{
+    for (; agent; agent = attachment_parent(agent))
+        if (json_flag(agent->policy->facts, "covers"))
+            return true;
+    return false;
 }

@@ -48,6 +48,9 @@ struct attachment {
 /* Those that are in force. */
 extern TAILQ_HEAD(attachment_list, attachment) attached;
 
+/* Moves whenever one of those comes, goes or gets another policy. */
+extern u64 attachments_version;
+
 /* By the kernel's index, and for a while after it was detached; or NULL. */
 struct attachment *attachment_at(u32 index);
 /* ATTACHMENT may be NULL. Returns the one that was there. */
@@ -67,3 +70,5 @@ bool follows_baseline(const struct attachment *agent);
 struct attachment *baseline_layer(const struct attachment *agent);
 /* Does one of its layers have `logging.lossless`? */
 bool agent_is_lossless(const struct attachment *agent);
+/* Does one of them name hosts for the gateway? */
+bool agent_covers_hosts(const struct attachment *agent);

@@ -124,6 +124,7 @@ static void link_layers(const char *cgroup)
 {
     struct agent *agents = core.kernel.agents;
 
+    attachments_version++;
     list_foreach(inner, &attached)
         if (cgroup_contains(cgroup, inner->spec.cgroup) &&
             !agents[agents[inner->index].parent].tier)

@@ -10,6 +10,7 @@
 #include "daemon/core/core.h"
 #include "daemon/core/records.h"
 #include "daemon/events/events.h"
+#include "daemon/gateway/gateways.h"
 #include "daemon/lifecycle/admission.h"
 #include "daemon/lifecycle/attach.h"
 #include "daemon/lifecycle/baseline.h"
@@ -131,9 +132,12 @@ int command_attach(struct user_request *request, struct error *error)
     if (r < 0)
         return r;
     after_attach(request, agent, !present);
-    return reply_after_dns_files(request, agent,
-                                 json_pack("{ss ss sb}", "name", agent->spec.name, "policy",
-                                           policy->digest, "replaced", present != NULL));
+    return reply_after_dns_files(
+        request, agent,
+        json_pack("{ss ss sb so*}", "name", agent->spec.name, "policy", policy->digest, "replaced",
+                  present != NULL, "covers",
+                  agent_covers_hosts(agent) && !streq(agent->spec.cgroup, RUN_SLICE) ? json_true()
+                                                                                     : NULL));
 }
 
 int find_own_agent(const struct user_request *request, struct attachment **ret, struct error *error)
@@ -160,6 +164,14 @@ int command_detach(struct user_request *request, struct error *error)
     if (streq(agent->spec.cgroup, RUN_SLICE))
         baseline_review(RUN_SLICE);
     return request_reply(request, json_object());
+}
+
+int command_gateway(struct user_request *request, struct error *error)
+{
+    struct attachment *agent;
+
+    return find_own_agent(request, &agent, error)
+               ?: gateway_open_for(request->client, agent, TAKE_FD(request->stdio[0]), error);
 }
 
 void remove_saved_state(void)

@@ -5,7 +5,7 @@
 #include "daemon/agents/attachments.h"
 #include "daemon/control/request.h"
 
-command command_attach, command_detach, command_unload, command_mcp;
+command command_attach, command_detach, command_gateway, command_unload, command_mcp;
 
 /* The agent that the request's process is in, or NULL. */
 struct attachment *agent_of_caller(const struct user_request *request);

@@ -196,6 +196,7 @@ static const struct {
     {"attach", command_attach, NEEDS_ROOT},
     {"unload", command_unload, NEEDS_ROOT},
     {"run", command_run, NEEDS_RUNNER},
+    {"gateway", command_gateway, NEEDS_RUNNER},
     {"enter", command_enter, NEEDS_RUNNER},
     {"follow", command_follow, NEEDS_RUNNER},
     {"replace", command_replace, NEEDS_RUNNER},

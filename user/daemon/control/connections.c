@@ -9,6 +9,7 @@
 #include "daemon/control/request.h"
 #include "daemon/core/core.h"
 #include "daemon/core/users.h"
+#include "daemon/gateway/gateways.h"
 #include "daemon/lifecycle/runs.h"
 #include "daemon/mcp/sessions.h"
 
@@ -86,6 +87,7 @@ static void on_close(struct client *client)
 
     runs_forget_client(client);
     sessions_forget_client(client);
+    gateways_forget_client(client);
     request_clear(request);
     for (size_t i = 0; i < COUNT_OF(request->stdio); i++)
         close_fd(&request->stdio[i]);
@@ -176,7 +178,7 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
     }
     *request =
         (struct user_request){client, .stdio = {-EBADF, -EBADF, -EBADF}, .is_public = is_public};
-    client->stdio = is_public ? request->stdio : NULL;
+    client->stdio = request->stdio;
     client->closed = peer_identify(&client->peer, client->fd) < 0;
     expect_line(request);
     if (!client->closed)

@@ -28,7 +28,7 @@ struct user_request {
     struct child *step;
     json_t *origins; /* once its policy has been admitted */
     json_t *reply;   /* that waits for the step */
-    int stdio[3];    /* that came with an agent's request for a server */
+    int stdio[3];    /* that came with a request for a server, or a gateway */
     bool is_public;  /* on the socket that agents can reach */
     bool awaits_user, has_session, ends_connection;
 };

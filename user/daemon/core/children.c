@@ -146,6 +146,18 @@ static int place_descriptors(const struct child *child, const struct child_plan 
     return 0;
 }
 
+static void execute(const struct job *job)
+{
+    auto_free char *own = job->program ? read_link_at(AT_FDCWD, "/proc/self/exe") : NULL;
+    auto_buf struct buf path = {};
+
+    if (own)
+        buf_printf(&path, "%.*s/%s", (int)(strrchr(own, '/') - own), own, job->program);
+    (void)execl(job->program ? buf_text(&path) : "/proc/self/exe", job->program ?: "agbpf",
+                job->verb, NULL);
+    say("cannot run %s: %s", path.size ? buf_text(&path) : "agbpf", strerror(errno));
+}
+
 /* With our environment, for its proxy settings and places. */
 static _Noreturn void become_child(const struct child *child, const struct child_plan *plan)
 {
@@ -155,7 +167,7 @@ static _Noreturn void become_child(const struct child *child, const struct child
     (void)sigprocmask(SIG_SETMASK, &none, NULL);
     (void)signal(SIGPIPE, SIG_DFL);
     if (setsid() >= 0 && place_descriptors(child, plan) == 0)
-        (void)execl("/proc/self/exe", "agbpf", plan->job->verb, NULL);
+        execute(plan->job);
     _exit(EXIT_UNABLE);
 }
 

@@ -109,10 +109,10 @@ static ssize_t receive(struct client *client)
     return size;
 }
 
-static int on_readable(sd_event_source *source, int fd, uint32_t events, void *data)
+bool client_read(struct client *client)
 {
-    struct client *client = data;
     ssize_t size = receive(client);
+    const bool had_any = size > 0;
     char *line = NULL;
 
     client->closed |= size <= 0 && size != -EAGAIN;
@@ -124,6 +124,12 @@ static int on_readable(sd_event_source *source, int fd, uint32_t events, void *d
             client->role->serve(client, size < 0 ? NULL : line);
     }
     (void)lines_room(&client->input); /* which gives back the memory of a long line */
+    return had_any && !client->closed;
+}
+
+static int on_readable(sd_event_source *source, int fd, uint32_t events, void *client)
+{
+    (void)client_read(client);
     return 0;
 }
 

@@ -44,6 +44,8 @@ extern TAILQ_HEAD(client_list, client) clients;
 struct client *client_new(int fd, const struct client_role *role, void *data);
 /* A connection whose other end, RET_THEIRS, is for a child. That end blocks. */
 struct client *client_for_child(const struct client_role *role, void *data, int *ret_theirs);
+/* Serves what has come from it, without waiting for the loop. Returns whether anything had. */
+bool client_read(struct client *client);
 /* Stops or resumes reading from it. */
 void client_pause(struct client *client, bool paused);
 /* Sends what is queued, and frees the clients that have gone. */

@@ -18,6 +18,8 @@
 #define BATCH_NS (NSEC_PER_SEC / 10)
 #define EVENTS_PER_LOOK 32 /* at the clock */
 
+void (*on_gateway_wanted)(const struct event *event);
+
 static void record_mark(const struct event *event)
 {
     json_auto_t *name = policy_mark_name(policy_of_generation(event->generation), event->detail);
@@ -42,6 +44,11 @@ void events_handle(const struct event *event)
                                                             [EVENT_MARK] = record_mark,
                                                             [EVENT_REVIEW] = review_rename};
 
+    if (event->type == EVENT_GATEWAY) {
+        if (on_gateway_wanted)
+            on_gateway_wanted(event);
+        return;
+    }
     if (event->type < COUNT_OF(notices) && notices[event->type]) {
         notices[event->type](event);
         return;

@@ -6,6 +6,8 @@
 
 #include <agbpf/abi.h>
 
+extern void (*on_gateway_wanted)(const struct event *event); /* or NULL */
+
 int events_open(struct error *error);
 /* For one event, with its text after it. */
 void events_handle(const struct event *event);

@@ -90,7 +90,7 @@ int run_enrol(struct attachment *agent, const struct peer *peer, struct error *e
 
 json_t *run_started(const struct attachment *agent)
 {
-    return json_pack("{ss}", "name", agent->spec.name);
+    return json_pack("{ss sb}", "name", agent->spec.name, "covers", agent_covers_hosts(agent));
 }
 
 static void send_summary(struct attachment *agent, bool survivors)

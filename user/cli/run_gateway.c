@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: Apache-2.0
+/* What `run` does for its agent's gateway. */
+#include "cli/run.h"
+
+#include "base/file.h"
+#include "base/links.h"
+#include "base/proc.h"
+#include "base/text.h"
+#include "keeper/keeper.h"
+#include "keeper/logins.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+
+#define MAX_COPY_BYTES (1U << 20)
+
+static const struct credential *login_of(const struct policy *policy, enum login login)
+{
+    vec_foreach(credential, &policy->credentials)
+        if (credential->source == FROM_LOGIN &&
+            streq(credential->from.items[0], login_names[login]))
+            return credential;
+    return NULL;
+}
+
+/* The agent may have put anything there, since the folder is its own. */
+static json_t *read_own_copy(int folder, const char *name)
+{
+    auto_close int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    auto_buf struct buf text = {};
+
+    return fd < 0 || read_fd(fd, MAX_COPY_BYTES, &text) < 0 ? NULL
+                                                            : json_loads(buf_text(&text), 0, NULL);
+}
+
+static int write_copy(const char *path, enum login login, const char *home, bool keeps_own,
+                      struct error *error)
+{
+    auto_arena struct arena arena = {};
+    auto_close int folder = open_made_directory(folder_of(&arena, path), 0700);
+    json_auto_t *own = keeps_own && folder >= 0 ? read_own_copy(folder, basename(path)) : NULL,
+                *copy = login_for_agent(login, home, own);
+    auto_buf struct buf text = {};
+
+    put_json_line(&text, copy);
+
+    const int r = folder < 0 ? folder : buf_result(&text) ?: or_errno(flock(folder, LOCK_EX)) ?: replace_file_at(folder, basename(path), text.data, text.size, false);
+    return r < 0 ? fail(error, r, "cannot write the agent's copy of its login, %s: %m", path) : 0;
+}
+
+/* Claude Code can be told where its login is. It keeps those of MCP servers there too. */
+static int give_claudes(struct run *run, struct error *error)
+{
+    struct arena *arena = run->options->arena;
+    const char *home = run->environment.home,
+               *folder =
+                   resolve_path(arena, "", arena_printf(arena, "%s/.claude/agbpf", home), NULL);
+    const struct view_entry *private = view_entry_at(&run->launch.view, folder);
+
+    if (!private || private->kind != VIEW_BIND)
+        return fail(error, -EPERM, "%s cannot be made the agent's own, for its copy of the login",
+                    folder);
+    vec_push(arena, &run->launch.added,
+             arena_printf(arena, "CLAUDE_SECURESTORAGE_CONFIG_DIR=%s", folder));
+    return write_copy(
+        arena_printf(arena, "%s/%s", private->source, basename(login_file(LOGIN_CLAUDE))),
+        LOGIN_CLAUDE, home, true, error);
+}
+
+static int give_codexes(struct run *run, struct error *error)
+{
+    struct arena *arena = run->options->arena;
+    struct private_view *view = &run->launch.view;
+    const char *home = run->environment.home,
+               *copy = arena_printf(arena, "%s/codex-login.json", view->copies),
+               *link = arena_printf(arena, "%s.link", copy);
+    const int r = view->copies ? write_copy(copy, LOGIN_CODEX, home, false, error)
+                               : fail(error, -EPERM,
+                                      "the agent has no private folder for its copy of the login");
+
+    if (r < 0)
+        return r;
+    if (symlink(copy, link) < 0 && errno != EEXIST)
+        return fail(error, negative_errno(), "cannot make %s: %m", link);
+    vec_push(arena, &view->entries,
+             (struct view_entry){
+                 VIEW_LINK,
+                 resolve_path(arena, "",
+                              arena_printf(arena, "%s/%s", home, login_file(LOGIN_CODEX)), NULL),
+                 link});
+    return 0;
+}
+
+int give_login_copies(struct run *run, struct error *error)
+{
+    const struct policy *policy = run->checked.policy;
+
+    if (login_of(policy, LOGIN_CLAUDE))
+        return give_claudes(run, error);
+    return login_of(policy, LOGIN_CODEX) || login_of(policy, LOGIN_CODEX_KEY)
+               ? give_codexes(run, error)
+               : 0;
+}
+
+/* It is nobody's child, so that `run` has only the command to wait for. */
+static _Noreturn void become_keeper(const struct run *run, int door)
+{
+    const struct account *account = &run->launch.account;
+
+    if (fork() != 0)
+        _exit(0);
+    if (account->differs &&
+        (take_groups_of(account) < 0 || setgid(account->gid) < 0 || setuid(account->uid) < 0 ||
+         setenv("HOME", account->home ?: "/nonexistent", true) < 0))
+        _exit(EXIT_UNABLE);
+
+    const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (dup2(nothing, STDIN_FILENO) < 0 || dup2(nothing, STDOUT_FILENO) < 0 ||
+        dup2(door, STDERR_FILENO + 1) < 0 || chdir("/") < 0)
+        _exit(EXIT_UNABLE);
+    closefrom(STDERR_FILENO + 2);
+    keep_credentials(run->checked.policy, run->environment.home, STDERR_FILENO + 1);
+    _exit(0);
+}
+
+static int start_keeper(struct run *run, struct error *error)
+{
+    int ends[2] = {-EBADF, -EBADF};
+    const pid_t child = make_door(ends) ?: or_errno(fork());
+    auto_close int theirs = ends[1];
+
+    if (child == 0)
+        become_keeper(run, theirs);
+    run->door = ends[0];
+    return child < 0 || wait_for_child(child)
+               ? fail(error, -EAGAIN, "cannot start the keeper of the agent's credentials")
+               : 0;
+}
+
+int open_gateway(struct run *run, json_t **ret, struct error *error)
+{
+    auto_connection struct connection connection = NO_CONNECTION;
+    json_auto_t *request = json_pack("{ss ss}", "do", "gateway", "name", run->launch.agent);
+    auto_buf struct buf line = {};
+    int r = connect_to(&connection, CONTROL_SOCKET, error);
+
+    put_json_line(&line, request);
+    if (r == 0 && (r = send_descriptors(connection.fd, buf_text(&line), &run->door, 1, 0)) < 0)
+        return fail(error, r, "cannot ask the daemon for a gateway: %m");
+    connection.awaits_reply = true;
+    return r ?: receive_message(&connection, ret, error);
+}
+
+/* The real value of a variable is withheld, even where its placeholder goes into another. */
+static void take_variables(struct run *run, const json_t *variables)
+{
+    struct arena *arena = run->options->arena;
+    json_t *variable;
+    size_t i;
+
+    vec_foreach(credential, &run->checked.policy->credentials)
+        if (credential->source == FROM_VARIABLE)
+            vec_push(arena, &run->launch.withheld, credential->from.items[0]);
+    json_array_foreach(variables, i, variable)
+        vec_push(arena, &run->launch.added,
+                 arena_printf(arena, "%s", json_string_value(variable) ?: ""));
+}
+
+int start_gateway(struct run *run, struct error *error)
+{
+    json_auto_t *reply = NULL;
+    const int r = start_keeper(run, error) ?: open_gateway(run, &reply, error);
+
+    if (r == 0)
+        take_variables(run, json_object_get(reply, "variables"));
+    return r;
+}

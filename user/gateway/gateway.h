@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The gateway of one agent, in one network namespace. docs/gateway.md says what it does. */
+#pragma once
+
+#include "gateway/bounds.h"
+#include "mcp/daemon_backend.h"
+#include "policy/compile/compile.h"
+
+#include <agbpf/verdict.h>
+#include <systemd/sd-event.h>
+
+struct layer {
+    const struct http_policy *http;
+    const struct compiled *network; /* its rules on connecting alone; made on demand */
+};
+
+extern struct gateway {
+    sd_event *loop;
+    u64 now_ns, idle_ns;
+    struct daemon_backend daemon;
+    json_t *update; /* {stamp, policies} */
+    u64 revision;   /* of those; nothing may keep a pointer into them across a call of the daemon */
+    struct context context;
+    VEC(struct layer) layers; /* from the innermost */
+    bool is_lossless;
+    struct buf bundle;
+} gateway;
+
+#define new_zeroed(type) ((type *)must_have(calloc(1, sizeof(type))))
+
+static inline void *must_have(void *memory)
+{
+    if (!memory)
+        out_of_memory();
+    return memory;
+}
+
+/* JOB is as job.h has it. DOOR may be missing. Returns an exit status when the daemon has gone. */
+int gateway_run(const json_t *job, int daemon, int listener, int door);
+/* Gives every channel and exchange that is awake its turn. Returns whether some still are. */
+bool gateway_work(void);
+
+/* layers.c */
+bool take_policies(json_t *update);
+/* Releases REQUEST. If the policies have changed they are taken, and the reply is NULL. */
+json_t *ask_under_policies(json_t *request);
+bool any_layer_covers(const struct site *site, const char *address);
+bool is_a_proxy(const struct site *site);
+/* As the kernel would for the name or the address alone. The ruling is that
+ * of the strictest layer that enforces. */
+u32 rule_on_connecting(const struct site *site, const char *program, u32 uid);

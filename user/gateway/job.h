@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * What the daemon and a gateway say to each other. The gateway's input is {stamp, policies}, with
+ * the `seed` of its authority and the `folder` in which the agent will find that. Its requests are
+ * those of mcp/backend.h, with the name of the `server` for a remote one's, and these:
+ *
+ *   ready    it has started, with `files` for that folder and `variables`; or has an `error`
+ *   origin   who connected from this `address` and `port`? The reply has the `visit`'s number, the
+ *            `address` and `port` that it was for, `by_name`, the address's `names`, `uid` and
+ *            `program`. Each name has the `full` one that it stands for, and is perhaps `listed`.
+ *   marks    the reply has the ids of each layer's
+ *   judge    with `op` http, and the `visit`, `target`, `credential` and `default_allows`
+ *   allowed  likewise, but with the `rule` that simply allows it, and its `layer`. No reply.
+ *   left     the `visit` has ended. No reply.
+ *
+ * The daemon sends {stale} when the policies have changed.
+ */
+#pragma once
+
+#include "base/job.h"
+#include "base/places.h"
+
+/* A client that offers only this protocol is sent the bundle of authorities. */
+#define AUTHORITY_PROTOCOL "agbpf-ca"
+
+#define GATEWAY_JOB                                                     \
+    .verb = "gateway-helper", .program = GATEWAY_PROGRAM,               \
+    .rights = MAY_READ_SYSTEM | MAY_LOOK_UP | MAY_CONNECT | MAY_ACCEPT, \
+    .descriptors = {"daemon", "listener", "namespace", "door"}

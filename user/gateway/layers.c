@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The policies that enclose the agent. */
+#include "gateway/gateway.h"
+
+#include "policy/compile/evaluate.h"
+#include "policy/lang/destination.h"
+#include "policy/lang/parse.h"
+
+bool take_policies(json_t *update)
+{
+    struct context *context = &gateway.context;
+    json_t *text;
+    size_t i;
+
+    context_done(context);
+    *context = (struct context){};
+    memset(&gateway.layers, 0, sizeof(gateway.layers));
+    json_decref(EXCHANGE(gateway.update, json_incref(update)));
+    gateway.revision++;
+    gateway.idle_ns = 0;
+    gateway.is_lossless = false;
+    json_array_foreach(json_object_get(update, "policies"), i, text) {
+        context->text_bytes = context->patterns = 0;
+
+        const struct policy *policy =
+            policy_parse(context, json_string_value(text) ?: "", json_string_length(text));
+        vec_push(&context->arena, &gateway.layers,
+                 (struct layer){http_policy_of(context, policy), NULL});
+        gateway.idle_ns = gateway.idle_ns ?: policy->gateway.idle_ns;
+        gateway.is_lossless |= policy->lossless;
+    }
+    gateway.idle_ns = gateway.idle_ns ?: DEFAULT_IDLE_NS;
+    gateway.daemon.backend.gone |=
+        context->errors || !gateway.layers.count || gateway.layers.count > MAX_LAYERS;
+    return !gateway.daemon.backend.gone;
+}
+
+json_t *ask_under_policies(json_t *request)
+{
+    struct backend *backend = &gateway.daemon.backend;
+
+    (void)json_object_set(request, "stamp", json_object_get(gateway.update, "stamp"));
+
+    json_auto_t *reply = backend->ask(backend, request);
+    if (!reply || (json_object_get(reply, "policies") && !take_policies(reply)))
+        _exit(EXIT_UNABLE);
+    return json_object_get(reply, "policies") ? NULL : json_incref(reply);
+}
+
+bool any_layer_covers(const struct site *site, const char *address)
+{
+    vec_foreach(layer, &gateway.layers)
+        if (covers_site(layer->http, site, address))
+            return true;
+    return false;
+}
+
+bool is_a_proxy(const struct site *site)
+{
+    vec_foreach(layer, &gateway.layers)
+        if (lists_site(&layer->http->proxies, site))
+            return true;
+    return false;
+}
+
+static const struct compiled *compile_network(const struct policy *source)
+{
+    struct context *context = &gateway.context;
+    struct policy *policy = policy_new(context, source->source);
+
+    policy->agent = source->agent;
+    policy->defaults[OP_CONNECT] = source->defaults[OP_CONNECT];
+    vec_foreach(rule, &source->rules) {
+        struct rule copy = *rule;
+
+        memset(copy.covers, 0, sizeof(copy.covers));
+        copy.covers[OP_CONNECT] = rule->covers[OP_CONNECT];
+        vec_push(&context->arena, &policy->rules, copy);
+    }
+    return compile_quietly(context, policy);
+}
+
+static strings marks_among(struct arena *arena, const struct policy *policy, const json_t *ids)
+{
+    strings marks = {};
+
+    vec_foreach(rule, &policy->rules)
+        for (int i = 0; i < 2; i++)
+            vec_foreach(mark, i ? &rule->when.marks : &rule->unless.marks)
+                if (json_lists(ids, arena_printf(arena, "%llx", name_id(mark->text))))
+                    vec_push(arena, &marks, mark->text);
+    return marks;
+}
+
+static u32 rule_in_layer(struct layer *layer, const struct site *site, struct caller caller,
+                         const json_t *marks)
+{
+    auto_arena struct arena arena = {};
+    struct destination to;
+    u8 key[ADDRESS_KEY_BYTES];
+
+    layer->network = layer->network ?: compile_network(layer->http->source);
+    if (!layer->network || parse_destination(site->host, &to))
+        return FLOOR_RULING(FLOOR_FAULT);
+    caller.marks = marks_among(&arena, layer->http->source, marks);
+    if (is_named(&to))
+        return evaluate_named(&layer->network->tables, &caller, &to.host, site->port);
+    return evaluate_net(&layer->network->tables, &caller, key, address_key(&to, site->port, key),
+                        OP_CONNECT);
+}
+
+u32 rule_on_connecting(const struct site *site, const char *program, u32 uid)
+{
+    json_auto_t *reply = NULL;
+    u32 ruling = RULING(VERDICT_ALLOW, RULE_DEFAULT);
+
+    while (!(reply = ask_under_policies(json_pack("{ss}", "do", "marks")))) {
+    }
+    for (size_t i = 0; i < gateway.layers.count; i++)
+        if (!gateway.layers.items[i].http->source->audit)
+            ruling = stricter_ruling(
+                ruling,
+                rule_in_layer(&gateway.layers.items[i], site, (struct caller){program, .uid = uid},
+                              json_array_get(json_object_get(reply, "marks"), i)));
+    return ruling;
+}
