@@ -1,19 +1,19 @@
-"""model.py STEPS RESULTS: a scripted model on loopback port 7090, for Codex, Claude Code and Gemini CLI.
+"""model.py STEPS RESULTS [CERTIFICATE]: a scripted model on loopback port 7090, for Codex, Claude Code and Gemini CLI.
 
 STEPS holds shell commands, each ended by NUL. It has the agent run them in order, and leaves the agent's latest
 request in RESULTS.request. For Codex it also writes a line of "NUMBER EXIT-STATUS" for each to RESULTS, with its output
-to RESULTS.NUMBER.
+to RESULTS.NUMBER. RESULTS.keys has the key that came with each request.
 """
 
 import http.server
 import json
 import re
+import ssl
 import sys
 
 PATIENCE_MS = 30000
 
-with open(sys.argv[1], encoding="utf-8") as file:
-    STEPS = file.read().split("\0")[:-1]
+STEPS = []
 
 
 def call(number, turn, name, **arguments):
@@ -75,20 +75,39 @@ def for_gemini(request):
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
 
 
+def events_for(request):
+    respond = for_codex if "input" in request else for_claude if "messages" in request else for_gemini
+    for event in respond(request):
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        yield f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         request = json.loads(body)
+        if key := self.headers["X-Api-Key"] or self.headers["Authorization"]:
+            with open(f"{sys.argv[2]}.keys", "a", encoding="utf-8") as keys:
+                print(key, file=keys)
         if request.get("tools") or b"exec_command" in body:
             with open(f"{sys.argv[2]}.request", "wb") as latest:
                 latest.write(body)
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        respond = for_codex if "input" in request else for_claude if "messages" in request else for_gemini
-        for event in respond(request):
-            name = f"event: {event['type']}\n" if "type" in event else ""
-            self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+        self.wfile.writelines(events_for(request))
 
 
-http.server.ThreadingHTTPServer(("127.0.0.1", 7090), Handler).serve_forever()
+def main():
+    with open(sys.argv[1], encoding="utf-8") as file:
+        STEPS.extend(file.read().split("\0")[:-1])
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 7090), Handler)
+    if sys.argv[3:]:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(sys.argv[3])
+        server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+    server.serve_forever()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Each address that an answer teaches is, to libresolv, an address record on the question's chain
  * of aliases. */
-#include "fuzz.h"
+#include "names.h"
 
 #include <arpa/nameser.h>
 #include <resolv.h>

@@ -2,7 +2,7 @@
 /* A target checks what it parsed against an independent parser, where there is one. */
 #pragma once
 
-#include "messages.h"
+#include "base/buf.h"
 
 #include <sys/stat.h>
 
@@ -43,18 +43,4 @@ static inline const char *make_scratch(const char *name)
     REQUIRE(mkdir(buf_text(&path), 0700) == 0 || errno == EEXIST);
     REQUIRE(setenv(name, buf_text(&path), true) == 0);
     return getenv(name);
-}
-
-static inline void seed(struct message message)
-{
-    seed_bytes(message.bytes, message.size);
-}
-
-static inline bool is_name(const struct host_name *name, const char *text, size_t size)
-{
-    size -= size && text[size - 1] == '.';
-    for (size_t i = 0; i < size && size == name->size; i++)
-        if (host_byte(name, i) != lower_case(text[i]))
-            return false;
-    return size == name->size;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Whatever OpenSSL's server takes for a ClientHello, we stop at, and with the same name. Skipping
  * changes nothing. */
-#include "fuzz.h"
+#include "names.h"
 
 #include <agbpf/hello.h>
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* A query that passes is, to libresolv, a question about the same name and nothing more. */
-#include "fuzz.h"
+#include "names.h"
 
 #include <arpa/nameser.h>
 
