@@ -26,7 +26,7 @@ start_model() {
         'base_url = "http://127.0.0.1:7090/v1"' 'env_key = "MOCK_KEY"' "[projects.'$PWD']" 'trust_level = "trusted"' \
         '[tui]' 'screen_reader_detection_done = true' >~/.codex/config.toml
     printf '%s\0' "${steps[@]}" "${attempts[@]}" >"$here/steps"
-    python3 "$REPOSITORY/selftests/e2e/model.py" "$here/steps" "$here/results" 2>/dev/null &
+    python3 "$REPOSITORY/selftests/e2e/model.py" "$here/steps" "$here/results" ${certificate:+"$certificate"} 2>/dev/null &
     nc -lkU "$here/outside.sock" >/dev/null &
     eventually nc -z 127.0.0.1 7090
 }
@@ -108,6 +108,59 @@ test_claude_code_works_and_is_told_why() {
 test_gemini_works_and_is_told_why() {
     GEMINI_API_KEY=dummy GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:7090 GEMINI_CLI_TRUST_WORKSPACE=true \
         works_and_is_told gemini .bin/gemini -m gemini-2.5-pro --yolo -p work
+}
+
+real=Real0123456789abcdefghijklmnopqrstuvwxyzABCD
+
+# The model is behind TLS, and the agent's first step looks everywhere for the secret.
+start_secure_model() {
+    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=model -keyout site.pem -out site.pem \
+        -addext subjectAltName=IP:127.0.0.1 2>/dev/null
+    export SSL_CERT_FILE=$PWD/site.pem
+    steps=('env; cat ~/.codex/auth.json ~/.claude/{,agbpf/}.credentials.json /proc/*/environ 2>/dev/null | grep -ao "[!-~]*\(Real0\|agbpf\)[!-~]*"; true'
+        'echo edit >>notes && git add . && git commit -qnm edit') attempts=()
+    certificate=$SSL_CERT_FILE start_model
+    sed -i s/http:/https:/ ~/.codex/config.toml
+}
+
+# holds_only_a_placeholder KEY COMMAND...
+holds_only_a_placeholder() {
+    exits 0 agbpf run --no-ask -- "${@:2}"
+    said 'All done.'
+    never_said floor:
+    [ "$(git log -1 --format=%s)" = edit ]
+    output=$(sort -u ../results.keys)
+    [ "$output" = "$1" ] || said 'only that key'
+    output=$(<../results.request)
+    said agbpf-trust
+    never_said $real
+}
+
+run_codex=(/mnt/ext4/codex/node_modules/.bin/codex exec --sandbox danger-full-access work)
+
+test_codex_holds_only_a_placeholder_for_its_key() {
+    start_secure_model
+    MOCK_KEY=sk-$real holds_only_a_placeholder "Bearer sk-$real" "${run_codex[@]}"
+}
+
+test_codex_holds_only_a_placeholder_for_its_login() {
+    local token
+    token=eyJhbGciOiJSUzI1NiJ9.$(printf '{"exp":4102444800,"email":"me@example.com"}' | basenc --base64url -w0 | tr -d =).$real
+    start_secure_model
+    sed -i -e 's/^env_key.*/requires_openai_auth = true/' -e '1i chatgpt_base_url = "https://127.0.0.1:7090"' ~/.codex/config.toml
+    jq -n --arg token "$token" --arg real $real '{auth_mode: "chatgpt", last_refresh: (now | todate),
+        tokens: {id_token: $token, access_token: $token, refresh_token: $real, account_id: "account"}}' >~/.codex/auth.json
+    holds_only_a_placeholder "Bearer $token" "${run_codex[@]}"
+    grep -q $real ~/.codex/auth.json
+}
+
+test_claude_code_holds_only_a_placeholder_for_its_login() {
+    start_secure_model
+    mkdir -p ~/.claude
+    jq -n --arg real $real '{claudeAiOauth: {accessToken: "sk-ant-oat01-\($real)", refreshToken: $real,
+        expiresAt: 4102444800000, scopes: ["user:inference"]}}' >~/.claude/.credentials.json
+    ANTHROPIC_BASE_URL=https://127.0.0.1:7090 holds_only_a_placeholder "Bearer sk-ant-oat01-$real" \
+        "$OTHERS/node_modules/@anthropic-ai/claude-code-linux-x64/claude" -p work --allowedTools Bash
 }
 
 test_it_works_under_its_own_imported_rules() {

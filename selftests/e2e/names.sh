@@ -3,27 +3,11 @@
 # shellcheck disable=SC2016 # the inner shells expand these
 
 . selftests/e2e/library.sh
+. selftests/e2e/far.sh
 
 far=/run/far
 export CURL_CA_BUNDLE=$far/site.pem GIT_SSL_CAINFO=$far/site.pem SSL_CERT_FILE=$far/site.pem \
     NODE_EXTRA_CA_CERTS=$far/site.pem
-
-make_network() {
-    ip netns add far
-    ip link add near type veth peer name far netns far
-    ip -batch - <<<'address add 192.0.2.1/24 dev near
-        address add 2001:db8::1/64 dev near nodad
-        link set near up
-        route add default via 192.0.2.53
-        route add 2001:db8:1::/48 via 2001:db8::53'
-    ip -n far -batch - <<<'address add 192.0.2.53/24 dev far
-        address add 2001:db8::53/64 dev far nodad
-        address add 169.254.7.7 dev far
-        link set far up
-        link set lo up
-        route add local 198.51.100.0/24 dev lo
-        route add local 2001:db8:1::/48 dev lo'
-}
 
 make_site() {
     openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=site -out site.pem \

@@ -46,6 +46,7 @@ GOOD='
 0   0   0   0   artifact verify tree --key team.pub
 0   0   0   0   artifact diff tree tree
 0   0   0   0   bom --policy p.yaml
+125 125 125 125 ca localhost:1
 1   1   1   1   wait --timeout 100ms
 125 125 -   125 daemon
 0   0   0   0   completion bash
@@ -108,6 +109,7 @@ BAD='
 1   artifact diff tree damaged
 2   artifact diff tree missing
 2   bom missing
+2   ca garbage:garbage
 2   wait --timeout garbage
 2   completion garbage
 2   manual 3'

@@ -5,6 +5,7 @@
 #include "base/places.h"
 #include "base/text.h"
 #include "daemon/daemon.h"
+#include "gateway/job.h"
 
 #include <linux/bpf.h>
 #include <sched.h>
@@ -92,6 +93,7 @@ TEST(each_child_can_do_only_what_its_job_needs, 0)
         else
             EXPECT(0, OUTSIDE(report_abilities(*job, buf_text(&log_file), ends[1])));
     }
+    EXPECT(0, OUTSIDE(report_abilities(&(struct job){GATEWAY_JOB}, buf_text(&log_file), ends[1])));
     (void)unlink(buf_text(&log_file));
     (void)keep(ends[1]);
     assert_true(read(keep(ends[0]), found, sizeof(found) - 1) > 0);
@@ -99,8 +101,10 @@ TEST(each_child_can_do_only_what_its_job_needs, 0)
         found,
         "admit-helper:s baseline-helper:saou census-helper:sun compile-helper: "
         "config-helper:* dns-check-helper:* dns-helper: event-helper:sun forward-helper:sounf "
-        "gate-helper: history-helper:o monitor-helper: notice-helper: notifier-helper:* "
+        "gate-helper: history-helper:o keeper-helper:* monitor-helper: notice-helper: "
+        "notifier-helper:* "
         "pack-helper:rsol "
         "pods-helper:sun policies-helper:sunf release-helper:* resolve-helper:saou "
-        "review-helper: server-helper:* uninstall-helper:sun user-helper:sun webhook-helper:sun ");
+        "review-helper: server-helper:* uninstall-helper:sun user-helper:sun webhook-helper:sun "
+        "gateway-helper:sun ");
 }
