@@ -256,8 +256,7 @@ static void take_end(struct channel *channel)
 
 static void put_fields(struct buf *out, const struct fields *fields)
 {
-    fields_foreach(field, fields)
-    {
+    fields_foreach(field, fields) {
         buf_puts(out, field.name);
         buf_puts(out, ": ");
         buf_puts(out, field.value);

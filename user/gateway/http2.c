@@ -69,8 +69,9 @@ static void join_cookies(struct fields *fields)
 
     if (count_fields(fields, "cookie") < 2)
         return;
-    fields_foreach(field, fields) if (streq(field.name, "cookie"))
-        buf_printf(&all, "%s%s", all.size ? "; " : "", field.value);
+    fields_foreach(field, fields)
+        if (streq(field.name, "cookie"))
+            buf_printf(&all, "%s%s", all.size ? "; " : "", field.value);
     set_field(fields, "cookie", buf_text(&all));
 }
 
@@ -236,8 +237,7 @@ static void add(struct list *list, const char *name, const char *value)
 /* A secret is kept out of the table that compresses headers, whose size could betray it. */
 static void add_all(struct list *list, const struct fields *fields)
 {
-    fields_foreach(field, fields)
-    {
+    fields_foreach(field, fields) {
         if (strcasecmp(field.name, "host") == 0)
             continue;
         add(list, field.name, field.value);

@@ -31,8 +31,7 @@ static json_t *headers_to_json(const struct fields *fields)
 {
     json_t *headers = json_object();
 
-    fields_foreach(field, fields)
-    {
+    fields_foreach(field, fields) {
         auto_buf struct buf name = {}, value = {};
 
         for (const char *at = field.name; *at; at++)
@@ -55,9 +54,9 @@ static int find_other_method(const struct exchange *exchange, const char *target
     auto_buf struct buf query = {};
     int count = 0;
 
-    fields_foreach(field, &exchange->request.fields) if (find_word(field.name, names) >= 0 &&
-                                                         ++count)(void)
-        snprintf(ret, 32, "%s", field.value);
+    fields_foreach(field, &exchange->request.fields)
+        if (find_word(field.name, names) >= 0 && ++count)
+            (void)snprintf(ret, 32, "%s", field.value);
     if (strchr(target, '?'))
         put_decoded(&query, strchr(target, '?'), strlen(strchr(target, '?')), "");
     for (const char *at = query.size ? buf_text(&query) : ""; (at = strstr(at, "_method=")); at++)

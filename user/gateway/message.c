@@ -50,7 +50,9 @@ struct field field_after(const struct fields *fields, const char *value)
 
 const char *field_value(const struct fields *fields, const char *name)
 {
-    fields_foreach(field, fields) if (strcasecmp(field.name, name) == 0) return field.value;
+    fields_foreach(field, fields)
+        if (strcasecmp(field.name, name) == 0)
+            return field.value;
     return NULL;
 }
 
@@ -58,7 +60,8 @@ size_t count_fields(const struct fields *fields, const char *name)
 {
     size_t count = 0;
 
-    fields_foreach(field, fields) count += strcasecmp(field.name, name) == 0;
+    fields_foreach(field, fields)
+        count += strcasecmp(field.name, name) == 0;
     return count;
 }
 
@@ -72,8 +75,9 @@ static bool lists(const char *list, const char *token)
 
 bool field_lists(const struct fields *fields, const char *name, const char *token)
 {
-    fields_foreach(field, fields) if (strcasecmp(field.name, name) == 0 &&
-                                      lists(field.value, token)) return true;
+    fields_foreach(field, fields)
+        if (strcasecmp(field.name, name) == 0 && lists(field.value, token))
+            return true;
     return false;
 }
 
@@ -144,9 +148,9 @@ void drop_hop_fields(struct fields *fields)
 {
     auto_buf struct buf nominated = {};
 
-    fields_foreach(field, fields) if (is_named(field.name, "connection") &&
-                                      !is_named(field.value, "keep-alive"))
-        buf_printf(&nominated, "%s,", field.value);
+    fields_foreach(field, fields)
+        if (is_named(field.name, "connection") && !is_named(field.value, "keep-alive"))
+            buf_printf(&nominated, "%s,", field.value);
     drop_where(fields, is_for_hop, nominated.size ? buf_text(&nominated) : "");
 }
 

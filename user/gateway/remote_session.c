@@ -139,12 +139,11 @@ static void send_own(struct remote_call *model, struct outline *outline, const c
     const bool names_method = field_value(fields, "mcp-method") &&
                               is_made_of(buf_text(&outline->method), TOKEN_CHARACTERS "/");
 
-    fields_foreach(field,
-                   fields) if (strncasecmp(field.name, "mcp-param-", strlen("mcp-param-")) != 0 &&
-                               find_word(field.name,
-                                         (const char *[]){"mcp-name", "mcp-method", "last-event-id",
-                                                          "accept", "content-type", NULL}) < 0)
-        add_field(&kept, field.name, field.value);
+    fields_foreach(field, fields)
+        if (strncasecmp(field.name, "mcp-param-", strlen("mcp-param-")) != 0 &&
+            find_word(field.name, (const char *[]){"mcp-name", "mcp-method", "last-event-id",
+                                                   "accept", "content-type", NULL}) < 0)
+            add_field(&kept, field.name, field.value);
     buf_done(&fields->text);
     *fields = kept;
     add_field(fields, "Accept", "application/json, text/event-stream");

@@ -211,16 +211,12 @@ static bool check_fields(struct exchange *exchange)
     static const char *const names[] = {"x-original-url", "x-rewrite-url",      "x-forwarded-host",
                                         "x-host",         "x-forwarded-prefix", NULL};
 
-    fields_foreach(
-        field,
-        &exchange->request
-             .fields) if (find_word(field.name, names) >= 0 &&
-                          !streq(field.value,
-                                 field_value(
-                                     &exchange->request.fields,
-                                     "host"))) return refuse(exchange, 403, "host",
-                                                             "it has a header that names another "
-                                                             "path or host in place of its own");
+    fields_foreach(field, &exchange->request.fields)
+        if (find_word(field.name, names) >= 0 &&
+            !streq(field.value, field_value(&exchange->request.fields, "host")))
+            return refuse(exchange, 403, "host",
+                          "it has a header that names another "
+                          "path or host in place of its own");
     return true;
 }
 

@@ -19,17 +19,18 @@ static size_t added;
     for (const struct needle *item = needles; \
          (item) < needles + (added < KEPT_NEEDLES ? added : KEPT_NEEDLES); (item)++)
 
-static void add_needle(const char *text, size_t size, size_t public, const char *placeholder)
+static void add_needle(const char *text, size_t size, size_t prefix, const char *placeholder)
 {
-    foreach_needle(needle) if (needle->size == size &&
-                               memcmp(needle->text, text, size) == 0) return;
+    foreach_needle(needle)
+        if (needle->size == size && memcmp(needle->text, text, size) == 0)
+            return;
 
     struct needle *needle = &needles[added++ % KEPT_NEEDLES];
-    const size_t half = (size - public + 1) / 2;
+    const size_t half = (size - prefix + 1) / 2;
     free(needle->text);
     free(needle->stand_in);
     *needle = (struct needle){must_have(strndup(text, size)), must_have(malloc(size)), size,
-                              public + (half < CHANCE_BYTES ? half : CHANCE_BYTES)};
+                              prefix + (half < CHANCE_BYTES ? half : CHANCE_BYTES)};
     if (strlen(placeholder) == size)
         memcpy(needle->stand_in, placeholder, size);
     else
@@ -41,11 +42,11 @@ void scrub_add(const char *secret, const char *placeholder)
     const size_t size = strlen(secret);
     auto_free u8 *shifted = must_have(calloc(1, size + 3)),
                  *encoded = must_have(malloc(2 * size + 8));
-    size_t public = 0;
+    size_t prefix = 0;
 
-    while (public + 1 < size && secret[public] == placeholder[public])
-    public++;
-    add_needle(secret, size, public, placeholder);
+    while (prefix + 1 < size && secret[prefix] == placeholder[prefix])
+        prefix++;
+    add_needle(secret, size, prefix, placeholder);
     /* At each of base64's three alignments, the characters that the secret alone decides. */
     for (size_t shift = 0; shift < 3; shift++) {
         const size_t first = (shift * 8 + 5) / 6, end = (shift + size) * 8 / 6;
@@ -53,7 +54,7 @@ void scrub_add(const char *secret, const char *placeholder)
         memcpy(shifted + shift, secret, size + 1);
         (void)EVP_EncodeBlock(encoded, shifted, (int)(shift + size));
         add_needle((char *)encoded + first, end - first,
-                   public * 8 / 6 < end - first ? public * 8 / 6 : 0, "");
+                   prefix * 8 / 6 < end - first ? prefix * 8 / 6 : 0, "");
     }
 }
 
@@ -61,9 +62,10 @@ void scrub_whole(char *bytes, size_t size)
 {
     if (!size)
         return;
-    foreach_needle(needle) for (char *at = bytes;
-                                (at = memmem(at, bytes + size - at, needle->text, needle->size));
-                                at += needle->size) memcpy(at, needle->stand_in, needle->size);
+    foreach_needle(needle)
+        for (char *at = bytes; (at = memmem(at, bytes + size - at, needle->text, needle->size));
+             at += needle->size)
+            memcpy(at, needle->stand_in, needle->size);
 }
 
 /* The size of the longest end of BYTES that NEEDLE begins with. */
@@ -94,8 +96,7 @@ void scrub_piece(struct scrub *scrub, struct queue *piece, bool is_last)
     char *bytes = queue_front(piece);
     const size_t size = queue_size(piece), sent = EXCHANGE(scrub->sent, 0);
     scrub_whole(bytes, size);
-    foreach_needle(needle)
-    {
+    foreach_needle(needle) {
         const size_t length = is_last ? 0 : begun_at_end(needle, bytes, size);
 
         begun = length > begun ? length : begun;

@@ -164,11 +164,11 @@ static void take_apart(const char *value, struct parts *ret)
 static struct secret *secret_in(u64 mask, const char *header, const struct parts *parts,
                                 int *ret_index)
 {
-    foreach_secret(secret, mask) for (*ret_index = 0; *ret_index < 2 && parts->tokens[*ret_index];
-                                      ++*ret_index) if (secret->placeholder &&
-                                                        guards(secret, header) &&
-                                                        streq(parts->tokens[*ret_index],
-                                                              secret->placeholder)) return secret;
+    foreach_secret(secret, mask)
+        for (*ret_index = 0; *ret_index < 2 && parts->tokens[*ret_index]; ++*ret_index)
+            if (secret->placeholder && guards(secret, header) &&
+                streq(parts->tokens[*ret_index], secret->placeholder))
+                return secret;
     return NULL;
 }
 
@@ -185,8 +185,7 @@ static const char *check_field(struct exchange *exchange, struct field field)
     bool is_guarded = false, is_unknown = false;
     int index = 0;
 
-    foreach_secret(secret, exchange->guarded)
-    {
+    foreach_secret(secret, exchange->guarded) {
         is_guarded |= guards(secret, field.name);
         is_unknown |= guards(secret, field.name) && !secret->placeholder;
     }
@@ -221,12 +220,11 @@ static bool is_for_site(const struct secret *secret, const struct exchange *exch
 
 bool check_credentials(struct exchange *exchange)
 {
-    foreach_secret(secret, ~0ULL) exchange->guarded |= (u64)is_for_site(secret, exchange)
-                                                       << (secret - secrets);
+    foreach_secret(secret, ~0ULL)
+        exchange->guarded |= (u64)is_for_site(secret, exchange) << (secret - secrets);
     if (!exchange->guarded)
         return true;
-    fields_foreach(field, &exchange->request.fields)
-    {
+    fields_foreach(field, &exchange->request.fields) {
         const char *problem = check_field(exchange, field);
 
         if (problem) {
@@ -241,8 +239,7 @@ void await_credentials(struct exchange *exchange)
 {
     bool waits = false;
 
-    foreach_secret(secret, exchange->used)
-    {
+    foreach_secret(secret, exchange->used) {
         if (!secret->asking && (secret->is_doubted || secret->until_ns < gateway.now_ns))
             ask_again(secret);
         waits |= secret->asking != NULL;
@@ -250,9 +247,10 @@ void await_credentials(struct exchange *exchange)
     if (waits)
         return;
     exchange->stage = EXCHANGE_JUDGING;
-    foreach_secret(secret, exchange->used) if (!json_optional(secret->answer, "value"))
-        answer_instead(exchange, 502, "agbpf's gateway sent nothing to %s, because %s.",
-                       exchange->site.host, json_text(secret->answer, "error"));
+    foreach_secret(secret, exchange->used)
+        if (!json_optional(secret->answer, "value"))
+            answer_instead(exchange, 502, "agbpf's gateway sent nothing to %s, because %s.",
+                           exchange->site.host, json_text(secret->answer, "error"));
 }
 
 static void put_with_secret(struct buf *out, struct field field, struct parts *parts, int index,
@@ -279,15 +277,15 @@ void add_credentials(struct exchange *exchange)
         offer_only_decodable(fields);
     if (!exchange->used)
         return;
-    fields_foreach(field, fields)
-    {
+    fields_foreach(field, fields) {
         CLEANUP(parts_done) struct parts parts = {};
         auto_buf struct buf value = {};
         const struct secret *secret = NULL;
         int index = 0;
 
-        foreach_secret(each, exchange->used) if (!parts.tokens[0] && guards(each, field.name))
-            take_apart(field.value, &parts);
+        foreach_secret(each, exchange->used)
+            if (!parts.tokens[0] && guards(each, field.name))
+                take_apart(field.value, &parts);
         if ((secret = secret_in(exchange->used, field.name, &parts, &index)))
             put_with_secret(&value, field, &parts, index, json_text(secret->answer, "value"));
         add_field(&changed, field.name, secret ? buf_text(&value) : field.value);
@@ -307,8 +305,7 @@ bool heed_response(struct exchange *exchange)
     bool is_renewing = false;
 
     exchange->is_sampled = may_issue(exchange);
-    foreach_secret(secret, exchange->response.status == 401 ? exchange->used : 0)
-    {
+    foreach_secret(secret, exchange->response.status == 401 ? exchange->used : 0) {
         const enum credential_source source = secret->credential->source->source;
 
         if (source == FROM_VARIABLE ||

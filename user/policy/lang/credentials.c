@@ -128,7 +128,7 @@ void parse_credentials(struct context *context, struct policy *policy, const str
                                         .is_implied = read_flag(context, values[5], "implied")};
         read_patterns(context, values[3], "hosts", &credential.hosts, false);
         if (!credential.headers.count)
-            vec_push(&context->arena, &credential.headers, "Authorization");
+            vec_push(&context->arena, &credential.headers, (const char *){"Authorization"});
         if (!values[0])
             report(context, credential.at, "a credential needs a \"name\"");
         if (!read_source(context, values[1], &credential) || !credential.name)

@@ -152,10 +152,10 @@ static strings claudes_urls(const struct finder *finder, const char *key)
                  arena_printf(arena, "https://bedrock-runtime.%s.amazonaws.com", region));
         vec_push(arena, &urls, arena_printf(arena, "https://bedrock.%s.amazonaws.com", region));
     } else {
-        vec_push(arena, &urls, "https://api.anthropic.com");
+        vec_push(arena, &urls, (const char *){"https://api.anthropic.com"});
     }
     if (!chosen && streq(key, "CLAUDE_CODE_OAUTH_TOKEN"))
-        vec_push(arena, &urls, "https://mcp-proxy.anthropic.com");
+        vec_push(arena, &urls, (const char *){"https://mcp-proxy.anthropic.com"});
     return urls;
 }
 

@@ -135,7 +135,7 @@ static void add_codexes_login(struct finder *finder)
     if (getenv("CODEX_HOME") || !has_rule(finder->policy, "codex-programs"))
         return;
     if (!urls.count)
-        vec_push(arena, &urls, "https://chatgpt.com");
+        vec_push(arena, &urls, (const char *){"https://chatgpt.com"});
     vec_foreach(url, &for_key)
         if (!streq(*url, OPENAI_URL))
             vec_push(arena, &urls, *url);
