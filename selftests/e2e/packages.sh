@@ -44,6 +44,12 @@ check_installed() {
     policy "defaults: {read: allow, exec: allow, tool: allow}, servers: {s: {command: [/bin/sh, -c, 'echo \$(id -u) >&2'], policy: builtin:coding-agent}}"
     output=$("${member[@]}" agbpf run --policy p.yaml -- sh -c 'sleep 5 | agbpf mcp s' 2>&1) || true
     said 2101
+    # They leave it able to start a gateway, to which a member lends a credential.
+    policy "extends: builtin:coding-agent, rules: [{name: a, action: allow, http: 'https://localhost:1/open'}],
+        credentials: [{name: key, from: {env: KEY}, hosts: 'localhost:1'}]"
+    KEY=0123456789 exits 0 "${member[@]}" agbpf run --policy p.yaml -- sh -c 'echo $KEY; curl -sS https://localhost:1/shut'
+    said 'agbpf refused GET https://localhost:1/shut'
+    never_said 0123456789
     systemctl restart agbpf
     exits 0 agbpf log verify
 }
@@ -54,7 +60,7 @@ test_make_install_gives_a_service_that_members_use_without_sudo() {
     systemd-sysusers agbpf.conf
     systemctl daemon-reload && systemctl start agbpf
     check_installed /usr/local
-    systemctl stop agbpf && rm /usr/local/{bin/agbpf,lib/systemd/system/agbpf.service}
+    systemctl stop agbpf && rm /usr/local/{bin/agbpf,bin/agbpf-gateway,lib/systemd/system/agbpf.service}
 }
 
 test_the_deb_does_too_and_leaves_nothing_in_force() {

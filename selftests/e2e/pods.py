@@ -440,6 +440,17 @@ def test_a_running_pod_is_bound_when_it_is_selected_and_can_ask():
         assert "uid=0" in asking.communicate(timeout=100)[0]
 
 
+def test_a_pod_gets_a_gateway_in_its_own_network():
+    rules = [{"name": "some", "action": "allow", "http": "GET http://localhost:8080/open"}]
+    script = "for page in open other; do busybox wget -qO- http://127.0.0.1:8080/$page 2>&1; done"
+    with Node() as node:
+        forbid(node, "requests", "/secret", rules=rules)
+        node.await_saved("cluster.json", "requests")
+        said = node.start(node.api.put_pod("web", CODER), ["sh", "-c", script]).communicate(timeout=100)[0]
+        assert said.index(" 502 ") < said.index(" 403 ")  # the first is let through, to where nothing listens
+        assert eventually(lambda: node.records(op="http", verdict="deny"))[0]["container"] == "main"
+
+
 def test_the_state_of_every_releases_node_is_taken_up():
     with Node() as node:
         node.api.refuse = lambda query: 503

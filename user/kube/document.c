@@ -147,6 +147,10 @@ json_t *check_document(const json_t *document)
     if (policy->credentials.count)
         report(&context, policy->credentials.items->at,
                "a pod's policy cannot have \"credentials\", which would be read from the node");
+    if (policy->gateway.trusted.count)
+        report(&context, policy->gateway.trusted.items->at,
+               "a pod's policy cannot have \"gateway.trust\"; add the authority to those in the "
+               "daemon's image");
     if (policy_finish(&context, policy, &no_image, &checked))
         (void)policy_run_tests(&checked);
     return context.errors ? json_pack("{so}", "error", errors_to_json(&context))
