@@ -92,7 +92,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     (void)signal(SIGPIPE, SIG_IGN);
     gateway.daemon = (struct daemon_backend){
         {ask, attend, -EBADF, false}, .wire = {.in = -EBADF, .out = open("/dev/null", O_WRONLY)}};
-    REQUIRE(sd_event_new(&gateway.loop) >= 0 && take_policies(update));
+    REQUIRE(open_loops() == 0 && take_policies(update));
     json_decref(vault_open(text, -EBADF));
     scrub_add("sk-0123456789", "sk-xxxxxxxxxx");
     seed_all();
@@ -101,7 +101,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 
 static void settle(void)
 {
-    while (gateway_work() || sd_event_run(gateway.loop, 0) > 0) {
+    while (gateway_turn(false) > 0) {
     }
 }
 

@@ -19,18 +19,14 @@ void channel_wake(struct channel *channel)
         TAILQ_INSERT_TAIL(&awake, channel, awake_link);
 }
 
-static int on_ready(sd_event_source *source, int fd, uint32_t events, void *data)
+void channel_take_events(struct channel *channel, u32 events)
 {
-    struct channel *channel = data;
-
     channel->may_read |= events & ~EPOLLOUT;
     channel_wake(channel);
-    return 0;
 }
 
 void channel_replace_fd(struct channel *channel, int fd)
 {
-    channel->source = sd_event_source_disable_unref(channel->source);
     channel->events = 0;
     close_fd(&channel->fd);
     channel->fd = fd;
@@ -277,17 +273,12 @@ static void send_output(struct channel *channel)
 /* With no events it must be off, since a hang-up is reported all the same. */
 static void watch(struct channel *channel, u32 events)
 {
-    int r = 0;
+    const u32 before = EXCHANGE(channel->events, events);
+    const int change = !events ? EPOLL_CTL_DEL : before ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
 
-    if (!events)
-        channel->source = sd_event_source_disable_unref(channel->source);
-    else if (!channel->source)
-        r = sd_event_add_io(gateway.loop, &channel->source, channel->fd, events, on_ready, channel);
-    else if (events != channel->events)
-        r = sd_event_source_set_io_events(channel->source, events);
-    channel->events = events;
-    if (r < 0)
-        channel_close(channel, strerror(-r));
+    if (events != before && epoll_ctl(gateway.poller, change, channel->fd,
+                                      &(struct epoll_event){events, {channel}}) < 0)
+        channel_close(channel, strerror(errno));
 }
 
 static void channel_free(struct channel *channel)
@@ -296,7 +287,6 @@ static void channel_free(struct channel *channel)
     if (channel->protocol && channel->protocol->stop)
         channel->protocol->stop(channel);
     SSL_free(channel->tls);
-    sd_event_source_disable_unref(channel->source);
     close_fd(&channel->fd);
     queue_done(&channel->input);
     queue_done(&channel->output);

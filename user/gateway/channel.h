@@ -11,7 +11,6 @@
 #include "gateway/message.h"
 
 #include <openssl/ssl.h>
-#include <systemd/sd-event.h>
 
 struct channel;
 
@@ -56,7 +55,6 @@ struct channel {
     bool is_to_server;
     int fd;
     SSL *tls;
-    sd_event_source *source;
     u32 events;
     channel_step *step;
     u32 peeked; /* by a step */
@@ -73,6 +71,7 @@ struct channel {
 struct channel *channel_new(struct visit *visit, int fd, bool is_to_server, channel_step *step);
 void channel_replace_fd(struct channel *channel, int fd);
 void channel_wake(struct channel *channel);
+void channel_take_events(struct channel *channel, u32 events);
 /* Gives each that is awake its turn. Returns whether there was any. */
 bool channels_run(void);
 

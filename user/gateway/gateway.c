@@ -18,7 +18,7 @@
 
 #define TICK_US 1000000
 #define ROUNDS_PER_TURN 16
-#define EVENTS_PER_TURN 32
+#define EVENTS_PER_TURN 256
 #define KEPT_HEAP_BYTES (8 << 20)
 
 struct gateway gateway;
@@ -40,7 +40,7 @@ static void take_notices(void)
 }
 
 /* A request's record is with the daemon before the next round sends the request. */
-bool gateway_work(void)
+static bool work(void)
 {
     bool is_busy = true;
 
@@ -55,6 +55,37 @@ bool gateway_work(void)
     return is_busy;
 }
 
+int open_loops(void)
+{
+    const int r = sd_event_new(&gateway.loop);
+
+    gateway.poller = epoll_create1(EPOLL_CLOEXEC);
+    return r < 0 ? r
+                 : or_errno(epoll_ctl(gateway.poller, EPOLL_CTL_ADD, sd_event_get_fd(gateway.loop),
+                                      &(struct epoll_event){EPOLLIN, {}}));
+}
+
+int gateway_turn(bool may_wait)
+{
+    static bool is_busy, loop_is_due = true;
+    struct epoll_event events[EVENTS_PER_TURN];
+    const int count = epoll_wait(gateway.poller, events, EVENTS_PER_TURN,
+                                 may_wait && !is_busy && !loop_is_due ? -1 : 0);
+
+    gateway.now_ns = boot_ns();
+    for (int i = 0; i < count; i++) {
+        loop_is_due |= !events[i].data.ptr;
+        if (events[i].data.ptr)
+            channel_take_events(events[i].data.ptr, events[i].events);
+    }
+
+    /* It sets its timers only when it is run, so it is due until it has found nothing to do. */
+    const int r = loop_is_due || count == EVENTS_PER_TURN ? sd_event_run(gateway.loop, 0) : 0;
+    loop_is_due = r > 0;
+    is_busy = work();
+    return r < 0 ? r : count > 0 || is_busy || loop_is_due;
+}
+
 static int on_daemon(sd_event_source *source, int fd, uint32_t events, void *data)
 {
     daemon_has_spoken = true;
@@ -64,7 +95,6 @@ static int on_daemon(sd_event_source *source, int fd, uint32_t events, void *dat
 
 static int on_tick(sd_event_source *source, uint64_t now, void *data)
 {
-    gateway.now_ns = boot_ns();
     visits_tick();
     exchanges_tick();
     remote_tick();
@@ -101,7 +131,7 @@ static int watch_daemon(int daemon)
 static int start(const json_t *job, int listener, int door)
 {
     struct backend *backend = &gateway.daemon.backend;
-    int r = sd_event_new(&gateway.loop);
+    int r = open_loops();
 
     if (r < 0 || !take_policies((json_t *)job))
         return -EINVAL;
@@ -122,16 +152,10 @@ int gateway_run(const json_t *job, int daemon, int listener, int door)
     (void)mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
     (void)mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES / 2);
     gateway.daemon = daemon_backend_on(daemon);
-    gateway.now_ns = boot_ns();
 
     int r = start(job, listener, door);
-    for (bool is_busy = false; r >= 0 && !gateway.daemon.backend.gone;) {
-        r = sd_event_run(gateway.loop, is_busy ? 0 : UINT64_MAX);
-        for (int i = 0; r > 0 && i < EVENTS_PER_TURN; i++)
-            r = sd_event_run(gateway.loop, 0);
-        gateway.now_ns = boot_ns();
-        is_busy = gateway_work();
-    }
+    while (r >= 0 && !gateway.daemon.backend.gone)
+        r = gateway_turn(true);
     if (r < 0)
         say("the gateway cannot go on: %s", strerror(-r));
     return r < 0 ? EXIT_UNABLE : 0;

@@ -15,6 +15,9 @@ struct layer {
 };
 
 extern struct gateway {
+    /* sd-event polls again for each event, so channels are in a plain epoll, which has the loop in
+     * it. */
+    int poller;
     sd_event *loop;
     u64 now_ns, idle_ns;
     struct daemon_backend daemon;
@@ -37,8 +40,10 @@ static inline void *must_have(void *memory)
 
 /* JOB is as job.h has it. DOOR may be missing. Returns an exit status when the daemon has gone. */
 int gateway_run(const json_t *job, int daemon, int listener, int door);
-/* Gives every channel and exchange that is awake its turn. Returns whether some still are. */
-bool gateway_work(void);
+int open_loops(void);
+/* Takes what has happened, and gives every channel and exchange that is then awake its turn.
+ * Returns whether anything had, or a negative errno. */
+int gateway_turn(bool may_wait);
 
 /* layers.c */
 bool take_policies(json_t *update);

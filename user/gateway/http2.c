@@ -176,6 +176,8 @@ static void start(struct channel *channel)
         out_of_memory();
     nghttp2_option_set_no_auto_window_update(option, true);
     nghttp2_option_set_no_closed_streams(option, true);
+    /* How well the agent's own headers compress could otherwise betray a secret among them. */
+    nghttp2_option_set_max_deflate_dynamic_table_size(option, 0);
     nghttp2_option_set_max_send_header_block_length(option, 2 * (size_t)MAX_HEAD_BYTES);
     if ((channel->is_to_server ? nghttp2_session_client_new2 : nghttp2_session_server_new2)(
             &session, callbacks(), channel, option) < 0 ||
@@ -234,16 +236,11 @@ static void add(struct list *list, const char *name, const char *value)
         (nghttp2_nv){(u8 *)name, (u8 *)value, strlen(name), strlen(value), 0};
 }
 
-/* A secret is kept out of the table that compresses headers, whose size could betray it. */
 static void add_all(struct list *list, const struct fields *fields)
 {
-    fields_foreach(field, fields) {
-        if (strcasecmp(field.name, "host") == 0)
-            continue;
-        add(list, field.name, field.value);
-        if (strcasestr(field.name, "key") || strcasestr(field.name, "token"))
-            list->items[list->count - 1].flags = NGHTTP2_NV_FLAG_NO_INDEX;
-    }
+    fields_foreach(field, fields)
+        if (strcasecmp(field.name, "host") != 0)
+            add(list, field.name, field.value);
 }
 
 static ssize_t provide(nghttp2_session *session, s32 stream, u8 *bytes, size_t room, u32 *flags,
