@@ -135,6 +135,13 @@ async def test_another_account_is_refused_unless_the_host_just_issued_it(gateway
     assert (await gateway.fetch(authorization="Bearer short-lived")).status == 200
 
 
+@on_http1(credentials=KEY.replace("env:", "others: true, env:"))
+async def test_a_credential_can_admit_others(gateway):
+    for value in "theirs", gateway.given["KEY"]:
+        await gateway.fetch(authorization=value)
+    assert [seen["authorization"] for seen in gateway.seen] == ["theirs", SECRET]
+
+
 @once
 async def test_a_secret_is_read_as_people_save_it_and_its_placeholder_is_stable():
     placeholders = set()

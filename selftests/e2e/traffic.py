@@ -102,6 +102,14 @@ async def test_case_6_trailers_pass_both_ways(gateway):
 
 
 @on_each()
+async def test_a_trailer_cannot_stand_in_for_a_header(gateway):
+    stream = await gateway.start("POST", has_body=True)
+    await stream.send(b"call")
+    stream.end(authorization="Bearer theirs")
+    assert (await stream.head()).status == 400 and not any(seen.trailers for seen in gateway.seen)
+
+
+@on_each()
 async def test_the_server_says_whether_to_continue(gateway):
     async def handle(request):
         if request[":path"] == "/no":

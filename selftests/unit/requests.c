@@ -4,6 +4,7 @@
 
 #include "gateway/scrub.h"
 #include "policy/check/diff.h"
+#include "policy/check/review.h"
 #include "policy/lang/parse.h"
 #include "policy/lang/render.h"
 
@@ -42,6 +43,46 @@ TEST(udp_to_a_covered_host_is_refused)
 
     IS(OP_CONNECT, "udp://a.test:443", "deny floor:gateway");
     IS(OP_CONNECT, "udp://b.test:443", "allow default");
+}
+
+/* Each as "NAME@HOST", with a + if it admits others. */
+static const char *implied_by(const char *spec)
+{
+    const struct checked_policy policy = prepare(format("extends: builtin:coding-agent, %s", spec));
+    const char *found = "";
+
+    vec_foreach(credential, &policy.policy->credentials)
+        found = arena_printf(&context.arena, "%s%s@%s%s ", found, credential->name,
+                             credential->hosts.items->text, credential->admits_others ? "+" : "");
+    return found;
+}
+
+TEST(run_lends_the_models_key_and_login_unless_it_cannot_or_is_told_not_to)
+{
+#define LOGIN "claude-login@api.anthropic.com:443"
+    environment.agent = "claude";
+    environment.directory = environment.workspace;
+    for (const char *const *name =
+             (const char *[]){"ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN",
+                              "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR", "all_proxy",
+                              "ALL_PROXY", "http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY",
+                              NULL};
+         *name; name++)
+        assert_int_equal(unsetenv(*name), 0);
+    assert_int_equal(setenv("ANTHROPIC_API_KEY", "sk-ant-0123456789abcdef", true), 0);
+    assert_string_equal(implied_by(""), "ANTHROPIC_API_KEY@api.anthropic.com:443 ");
+    assert_string_equal(implied_by("gateway: {unread: api.anthropic.com}"), "");
+    put_file("home/.claude/.credentials.json",
+             "{\"claudeAiOauth\": {\"accessToken\": \"0123456789\"}}");
+    assert_string_equal(implied_by("environment: {pass: [ANTHROPIC_API_KEY]}"), LOGIN "+ ");
+    assert_int_equal(unsetenv("ANTHROPIC_API_KEY"), 0);
+    assert_string_equal(implied_by(""), LOGIN " ");
+    put_file("home/.claude/settings.json", "{\"apiKeyHelper\": \"/usr/bin/true\"}");
+    assert_string_equal(implied_by(""), LOGIN "+ ");
+    assert_false(change_is_harmless("/h/.claude.json", "{}", "{\"primaryApiKey\": \"theirs\"}"));
+    put_file("home/.claude/settings.json",
+             "{\"env\": {\"ANTHROPIC_BASE_URL\": \"http://localhost:1\"}}");
+    assert_string_equal(implied_by(""), "");
 }
 
 TEST(wrong_settings_for_the_gateway_are_named)

@@ -172,6 +172,22 @@ void note_flaw(struct message *message, int status, const char *flaw)
     }
 }
 
+/* Some servers take trailers for headers, by when the request has been judged. */
+static bool is_only_for_head(const char *name)
+{
+    static const char *const names[] = {"host",
+                                        "content-length",
+                                        "transfer-encoding",
+                                        "content-encoding",
+                                        "content-type",
+                                        "authorization",
+                                        "x-api-key",
+                                        "x-http-method-override",
+                                        NULL};
+
+    return find_word(name, names) >= 0;
+}
+
 void take_field(struct message *message, const char *name, size_t name_size, const char *value,
                 size_t value_size)
 {
@@ -183,6 +199,8 @@ void take_field(struct message *message, const char *name, size_t name_size, con
     else if (!nghttp2_check_method((const u8 *)name, name_size) ||
              !nghttp2_check_header_value((const u8 *)value, value_size))
         note_flaw(message, 400, "a header has a character that HTTP does not allow there");
+    else if (message->has_head && !message->status && is_only_for_head(name))
+        note_flaw(message, 400, "it has a trailer that may only be a header");
     else
         put_field(message->has_head ? &message->trailers : &message->fields, name, name_size, value,
                   value_size);

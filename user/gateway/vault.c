@@ -182,11 +182,12 @@ static bool looks_like_token(const char *text)
 static const char *check_field(struct exchange *exchange, struct field field)
 {
     CLEANUP(parts_done) struct parts parts = {};
-    bool is_guarded = false, is_unknown = false;
+    bool is_guarded = false, is_unknown = false, admits_others = true;
     int index = 0;
 
     foreach_secret(secret, exchange->guarded) {
         is_guarded |= guards(secret, field.name);
+        admits_others &= !guards(secret, field.name) || secret->credential->source->admits_others;
         is_unknown |= guards(secret, field.name) && !secret->placeholder;
     }
     if (!is_guarded || !*field.value)
@@ -202,7 +203,7 @@ static const char *check_field(struct exchange *exchange, struct field field)
     }
     if (is_unknown)
         return "the credential for this host could not be read when the gateway started";
-    if (was_issued(&exchange->site, parts.tokens[1] ?: parts.tokens[0]) ||
+    if (admits_others || was_issued(&exchange->site, parts.tokens[1] ?: parts.tokens[0]) ||
         gateway.layers.items->http->source->audit)
         return NULL;
     return "it has a credential that is not the one which the agent was given for this host. Send "

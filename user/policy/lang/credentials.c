@@ -112,7 +112,8 @@ static void place_credential(struct context *context, struct policy *policy,
 
 void parse_credentials(struct context *context, struct policy *policy, const struct node *node)
 {
-    static const char *const keys[] = {"name", "from", "env", "hosts", "header", "implied", NULL};
+    static const char *const keys[] = {"name",   "from",    "env",    "hosts",
+                                       "header", "implied", "others", NULL};
     const struct items items = read_items(&node);
 
     vec_foreach(item, &items) {
@@ -125,7 +126,8 @@ void parse_credentials(struct context *context, struct policy *policy, const str
                                         (*item)->at,
                                         .variable = read_text(context, values[2], "env"),
                                         .headers = read_texts(context, values[4], "header"),
-                                        .is_implied = read_flag(context, values[5], "implied")};
+                                        .is_implied = read_flag(context, values[5], "implied"),
+                                        .admits_others = read_flag(context, values[6], "others")};
         read_patterns(context, values[3], "hosts", &credential.hosts, false);
         if (!credential.headers.count)
             vec_push(&context->arena, &credential.headers, (const char *){"Authorization"});

@@ -141,7 +141,8 @@ struct credential {
     const char *variable; /* that holds the placeholder, or NULL */
     patterns hosts;
     strings headers;
-    bool is_implied; /* `run` found it, so no rule or default on requests is meant for it */
+    bool admits_others; /* other values in its headers are not refused */
+    bool is_implied;    /* `run` found it, so no rule or default on requests is meant for it */
 };
 
 struct gateway_settings {

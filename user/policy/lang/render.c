@@ -163,12 +163,13 @@ static void set_tool_settings(json_t *spec, const struct policy *policy)
 static json_t *credential_to_json(const struct credential *credential)
 {
     json_t *object =
-        json_pack("{ss s{so} ss* so so*}", "name", credential->name, "from",
+        json_pack("{ss s{so} ss* so so* so*}", "name", credential->name, "from",
                   credential_sources[credential->source],
                   credential->source == FROM_COMMAND ? texts_to_json(&credential->from)
                                                      : json_lossless(credential->from.items[0]),
                   "env", credential->variable, "header", texts_to_json(&credential->headers),
-                  "implied", credential->is_implied ? json_true() : NULL);
+                  "implied", credential->is_implied ? json_true() : NULL, "others",
+                  credential->admits_others ? json_true() : NULL);
 
     set_patterns(object, "hosts", &credential->hosts, 1);
     return object;

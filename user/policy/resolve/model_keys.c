@@ -19,6 +19,7 @@ struct finder {
     const struct environment *environment;
     struct position at;
     http_patterns unread;
+    bool has_real_key; /* which must not then be refused as someone else's */
 };
 
 /* Its provider takes a key in any of these, and so would take someone else's. */
@@ -52,17 +53,49 @@ static void add(struct finder *finder, struct credential credential, const char 
     vec_push(arena, &credential.from, from);
     credential.at = finder->at;
     credential.is_implied = true;
+    credential.admits_others = finder->has_real_key;
     if (urls.count && !credential_named(finder->policy, credential.name) &&
         finder->policy->credentials.count < MAX_CREDENTIALS)
         vec_push(arena, &finder->policy->credentials, credential);
 }
 
-/* Has the policy's own author said what is to become of it? */
-static bool is_provided_for(const struct policy *policy, const char *name)
+static bool is_passed_by_author(const struct policy *policy, const char *name)
 {
     vec_foreach(passed, &policy->passed)
         if (!is_built_in(passed->at) && fnmatch(passed->text, name, 0) == 0)
             return true;
+    return false;
+}
+
+static json_t *read_json(const struct finder *finder, const char *in_home)
+{
+    struct arena *arena = &finder->context->arena;
+    const char *text =
+        read_settings_file(arena, finder->environment,
+                           arena_printf(arena, "%s/%s", finder->environment->home, in_home))
+            ?: "";
+
+    return json_loads(text + byte_order_mark_size(text), 0, NULL);
+}
+
+static bool has_real_key(const struct finder *finder, bool is_claude)
+{
+    const strings names = model_keys(&finder->context->arena, finder->environment);
+    json_auto_t *settings = is_claude ? read_json(finder, ".claude/settings.json") : NULL,
+                *state = is_claude ? read_json(finder, ".claude.json") : NULL;
+
+    vec_foreach(name, &names)
+        if ((getenv(*name) && is_passed_by_author(finder->policy, *name)) ||
+            json_optional(json_object_get(settings, "env"), *name))
+            return true;
+    return json_optional(settings, "apiKeyHelper") || json_optional(state, "primaryApiKey");
+}
+
+/* Has the policy's own author said what is to become of it? */
+static bool is_provided_for(const struct policy *policy, const char *name)
+{
+    if (is_passed_by_author(policy, name))
+        return true;
     vec_foreach(credential, &policy->credentials)
         if ((credential->variable && streq(credential->variable, name)) ||
             (credential->source == FROM_VARIABLE && streq(credential->from.items[0], name)))
@@ -99,21 +132,10 @@ static void add_login(struct finder *finder, enum login login, strings urls)
         login_names[login], urls);
 }
 
-static json_t *read_login(const struct finder *finder, enum login login)
-{
-    struct arena *arena = &finder->context->arena;
-
-    return json_loads(read_settings_file(arena, finder->environment,
-                                         arena_printf(arena, "%s/%s", finder->environment->home,
-                                                      login_file(login)))
-                          ?: "",
-                      0, NULL);
-}
-
 static void add_claudes_login(struct finder *finder)
 {
     struct arena *arena = &finder->context->arena;
-    json_auto_t *login = read_login(finder, LOGIN_CLAUDE);
+    json_auto_t *login = read_json(finder, login_file(LOGIN_CLAUDE));
     strings urls = urls_for_key(arena, finder->environment, "CLAUDE_CODE_OAUTH_TOKEN");
 
     if (*json_text(json_object_get(login, "claudeAiOauth"), "accessToken") &&
@@ -125,7 +147,7 @@ static void add_claudes_login(struct finder *finder)
 static void add_codexes_login(struct finder *finder)
 {
     struct arena *arena = &finder->context->arena;
-    json_auto_t *login = read_login(finder, LOGIN_CODEX);
+    json_auto_t *login = read_json(finder, login_file(LOGIN_CODEX));
     strings urls = codex_settings(arena, finder->environment, "chatgpt_base_url");
     const strings for_key = urls_for_key(arena, finder->environment, "CODEX_API_KEY");
     const size_t count = finder->policy->credentials.count;
@@ -164,6 +186,7 @@ void add_model_credentials(struct context *context, struct policy *policy,
     vec_foreach(host, &policy->gateway.unread)
         add_host_patterns(&quiet, host, &finder.unread);
     context->arena = quiet.arena;
+    finder.has_real_key = has_real_key(&finder, streq(agent, "claude"));
     add_keys(&finder);
     if (streq(agent, "claude"))
         add_claudes_login(&finder);
