@@ -260,11 +260,12 @@ test_a_lossless_agent_waits_for_room_in_the_log() {
     trap detach_all EXIT
     configure '{log: {compress: false}, retention: {maxSize: 512K}}'
     attach_as careful 'logging: {lossless: true}'
-    flood careful 150
+    flood careful 150 & # it may be paused before its end
     eventually is_frozen careful 1
     has_problem 'it was paused'
     reconfigure 'retention: {maxSize: off}'
     eventually is_frozen careful 0
+    wait $!
     flood careful 1
     agbpf detach careful
     exits 0 agbpf log show --json --agent careful
@@ -293,8 +294,8 @@ test_the_default_bound_deletes_nothing_that_an_earlier_release_stored() {
     cp -r "$release"/{log,state} .
     configure '{log: {segmentSize: 64K, compress: false}, retention: {minAge: off}}'
     attach_as busy
-    flood busy 2400
-    eventually has_removed_after 63
+    # A little at a time, or the record of the first removal could itself be removed.
+    until has_removed_after 63; do flood busy 200; done
     exits 0 agbpf log verify --key "$release/log/log.pub" --head "$release/head"
     agbpf log show --json --dir "$release/log" >stored
     size=$(wc -c <stored)
