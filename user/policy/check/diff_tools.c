@@ -22,47 +22,36 @@ static bool has_item(const json_t *list, const json_t *wanted)
 }
 
 /* A new ask can lift a default of deny. */
-static void compare_rules(struct comparison *comparison, json_t *const specs[static SIDES],
-                          int side)
+/* For a RULE that only SIDE has. */
+static bool widens_tools(const struct comparison *comparison, const json_t *rule, int side)
 {
     const bool denies = policy_default(comparison->sides[side]->policy, OP_TOOL) == VERDICT_DENY;
-    json_t *rule;
-    size_t i;
+    const char *action = json_text(rule, "action");
 
-    json_array_foreach(json_object_get(specs[side], "rules"), i, rule) {
-        const char *action = json_text(rule, "action");
-        const char *text =
-            arena_printf(comparison->arena, "%s by %s as written", action, json_text(rule, "name"));
-
-        if (!json_object_get(rule, "tool") ||
-            has_item(json_object_get(specs[!side], "rules"), rule))
-            continue;
-        if (side)
-            note(comparison, streq(action, "allow") || (denies && streq(action, "ask")), "tool",
-                 "no such rule", text);
-        else
-            note(comparison,
-                 !streq(action, "allow") || json_optional(rule, "mark") ||
-                     json_optional(rule, "where"),
-                 "tool", text, "no such rule");
-    }
+    if (side)
+        return streq(action, "allow") || (denies && streq(action, "ask"));
+    return !streq(action, "allow") || json_optional(rule, "mark") || json_optional(rule, "where");
 }
 
 /* The first allow on a host denies the rest of it, so losing one can allow more too. */
-static void compare_requests(struct comparison *comparison, json_t *const specs[static SIDES],
-                             int side)
+static bool widens_requests(const struct comparison *comparison, const json_t *rule, int side)
+{
+    return !side || !streq(json_text(rule, "action"), "deny");
+}
+
+static void compare_rules(struct comparison *comparison, json_t *const specs[static SIDES],
+                          int side, const char *op,
+                          bool (*widens)(const struct comparison *, const json_t *, int))
 {
     json_t *rule;
     size_t i;
 
     json_array_foreach(json_object_get(specs[side], "rules"), i, rule) {
-        const char *action = json_text(rule, "action");
-        const char *text =
-            arena_printf(comparison->arena, "%s by %s as written", action, json_text(rule, "name"));
+        const char *text = arena_printf(comparison->arena, "%s by %s as written",
+                                        json_text(rule, "action"), json_text(rule, "name"));
 
-        if (json_object_get(rule, "http") &&
-            !has_item(json_object_get(specs[!side], "rules"), rule))
-            note(comparison, !side || !streq(action, "deny"), "http", side ? "no such rule" : text,
+        if (json_object_get(rule, op) && !has_item(json_object_get(specs[!side], "rules"), rule))
+            note(comparison, widens(comparison, rule, side), op, side ? "no such rule" : text,
                  side ? text : "no such rule");
     }
 }
@@ -138,8 +127,8 @@ void compare_tools(struct comparison *comparison)
              "approval.via", ways[before->via], ways[after->via]);
     compare_gateways(comparison, specs);
     for (int side = 0; side < SIDES; side++) {
-        compare_requests(comparison, specs, side);
-        compare_rules(comparison, specs, side);
+        compare_rules(comparison, specs, side, "http", widens_requests);
+        compare_rules(comparison, specs, side, "tool", widens_tools);
         compare_lists(comparison, specs, side);
     }
 }
