@@ -46,25 +46,48 @@ test_tokens_are_counted_through_a_restart_of_the_daemon_and_then_ask() {
     holds 'map(select(.op == "model" and .type == "decision") | .verdict) == ["allow", "allow", "ask", "allow", "allow"]'
 }
 
-# The gateway is stopped, so that it learns of the caller's end only after the agent's.
-test_a_call_that_outlasts_its_agent_is_recorded() {
-    local gateway server
-    policy "extends: builtin:coding-agent, rules: [{name: any, action: allow, model: '*'}]"
+# start_endless_call NAME: its server never answers.
+start_endless_call() {
+    policy "extends: builtin:coding-agent, rules: [{name: spend, action: deny, model: '*', after: 5 tokens/1h}, {name: any, action: allow, model: '*'}]"
     echo '{"model": "m", "messages": []}' >body && mkfifo go
     nc -dl 127.0.0.1 7092 >request &
-    server=$!
     eventually is_listening 7092
-    OPENAI_BASE_URL=http://127.0.0.1:7092/v1 agbpf run --policy p.yaml --name hasty -- \
-        bash -c 'curl -s -d @body "$OPENAI_BASE_URL/chat/completions" & read -r <go' >out 2>&1 &
+    OPENAI_BASE_URL=http://127.0.0.1:7092/v1 agbpf run --policy p.yaml --name "$1" -- \
+        bash -c 'call() { curl -s -d @body "$OPENAI_BASE_URL/chat/completions"; }; call & read -r <go; eval "$REPLY"' >"$1.out" 2>&1 &
+    runner=$!
     eventually grep -q messages request
-    gateway=$(pgrep -nf agbpf-gateway)
-    kill -STOP "$gateway" && echo >go
-    wait $!
-    kill -CONT "$gateway"
-    eventually has_exited "$gateway"
-    wait $server
-    exits 0 agbpf log show --json --agent hasty --op model
-    holds 'length == 1 and .[0].call.estimated'
+}
+
+has_estimate() { agbpf log show --json --agent "$1" --op model | jq -se 'map(select(.call)) | length == 1 and .[0].call.estimated and .[0].process.pid'; }
+
+# The gateway is stopped, so that it cannot learn of the caller's end.
+test_a_call_that_outlasts_its_agent_is_recorded() {
+    start_endless_call hasty
+    kill -STOP "$(pgrep -nf agbpf-gateway)" && echo >go
+    wait $runner
+    eventually has_estimate hasty
+}
+
+test_a_call_whose_gateway_dies_is_recorded_and_spends_its_tokens() {
+    start_endless_call bereft
+    kill -KILL "$(pgrep -nf agbpf-gateway)"
+    eventually has_estimate bereft
+    echo call >go
+    wait $runner || true
+    grep -q 'rule spend' bereft.out
+}
+
+test_a_call_that_outlasts_the_daemon_is_recorded() {
+    local daemon
+    start_endless_call orphan
+    daemon=$(daemon_pid)
+    kill -TERM "$daemon" && eventually has_exited "$daemon"
+    has_estimate orphan
+    agbpf run --workspace /tmp -- true
+    echo >go
+    wait $runner
+    exits 0 agbpf log show --json
+    holds 'all(.reason != "daemon-killed")'
 }
 
 test_by_default_a_clean_readme_costs_no_second_question() {

@@ -14,6 +14,8 @@ from peer import records, write_policy
 class Served(Lone):
     """Its one provider of its own is `mock`. In SPEC, %(port)s is that one's port."""
 
+    status = 0
+
     def __init__(self, spec="", *words, url="http://localhost:%(port)s/v1", prefix=(), log="log", **variables):
         self.port, self.front, self.seen, self.handle, self.writers = free_port(), free_port(), [], answering(), []
         self.spec, self.words = f"providers: {{name: mock, url: '{url}'}}, {spec}" % vars(self), words
@@ -48,7 +50,7 @@ class Served(Lone):
         self.server.close()
         if self.process.returncode is None:
             self.process.terminate()
-        assert await self.process.wait() == 0 or kind, await self.process.stderr.read()
+        assert await self.process.wait() == self.status or kind, await self.process.stderr.read()
 
     async def open(self):
         ends = await asyncio.open_connection(

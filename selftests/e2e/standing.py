@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import ssl
 import subprocess
 import time
@@ -158,6 +159,32 @@ async def test_a_call_that_is_under_way_at_the_stop_is_recorded():
         call.cancel()
     [record] = [each["call"] for each in gateway.records() if "call" in each]
     assert record["estimated"] and record["input_tokens"] > 0
+
+
+@once
+async def test_a_call_is_recorded_with_what_was_passed_on_when_its_gateway_is_killed():
+    async with Served() as gateway:
+
+        async def stall(request):
+            await request.whole()
+            request.begin(content_type="text/event-stream")
+            for event in list(ANTHROPIC.stream("word " * 2000, {"command": "make"}, 500))[:-2]:
+                await request.send(event)
+            await asyncio.sleep(60)
+
+        gateway.handle, body, heard_so_far = stall, json.dumps(ANTHROPIC.request("Hi")), b""
+        reader, writer = await gateway.open()
+        head = f"POST /mock/messages HTTP/1.1\r\nHost: {gateway.site}\r\nContent-Length: {len(body)}\r\n\r\n"
+        writer.write((head + body).encode())
+        while heard_so_far.count(b"event: content_block_stop") < 2:
+            heard_so_far += await reader.readuntil(b"\n\n")
+        child = subprocess.check_output(["pgrep", "-P", str(gateway.process.pid), "-x", "agbpf-gateway"])
+        os.kill(int(child), signal.SIGKILL)
+        gateway.status = 125
+        await gateway.process.wait()
+    [record] = [each["call"] for each in gateway.records() if "call" in each]
+    assert record["estimated"] and record["input_tokens"] == 70 and record["output_tokens"] >= 2500, record
+    assert record["tool_calls"] == [{"name": "shell", "command": "make"}], record
 
 
 def test_what_is_wrong_at_the_start_is_named():

@@ -141,6 +141,21 @@ test_a_guardrails_mark_reaches_the_guests_kernel_before_the_text() {
     holds 'any(.type == "finding" and .mark == "leaked") and any(.op == "model") and any(.rule == "afterwards")'
 }
 
+test_a_call_of_a_model_that_outlasts_the_vm_is_recorded() {
+    new_project
+    govern '{name: model, action: allow, connect: "localhost:7092"}, {name: any, action: allow, model: "*"}' \
+        'providers: [{name: local, api: openai, url: "http://127.0.0.1:7092/v1"}]'
+    echo '{"model": "m", "messages": []}' | me tee body >/dev/null
+    nc -dl 127.0.0.1 7092 >request &
+    eventually is_listening 7092
+    vm sh -c 'curl -s -d @body http://127.0.0.1:7092/v1/chat/completions & until [ -e go ]; do sleep 0.2; done' >out 2>&1 &
+    eventually grep -q messages request
+    kill -STOP "$(users_processes | awk '$2 == "agbpf-gateway" { print $1 }')" && me touch go
+    wait $!
+    exits 0 records
+    holds 'map(select(.call)) | length == 1 and .[0].call.estimated'
+}
+
 test_files_in_a_folder_that_is_not_shared_are_put_back_unless_the_host_changed_them() {
     new_project
     me sh -c 'mkdir ~/state && cd ~/state && echo old | tee a.db gone.db other >/dev/null'

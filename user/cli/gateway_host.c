@@ -25,6 +25,7 @@ struct host {
     struct budget_book budgets;
     VEC(struct lone_judge) judges; /* the gateway's own, and then each caller's */
     struct wire wire;
+    struct open_calls calls;
     pid_t child;
     sd_event *loop;
     struct error *error;
@@ -74,7 +75,7 @@ static int serve_lines(struct host *host)
     for (ssize_t size; r == 0 && (size = wire_next(&host->wire, &line)) >= 0;) {
         json_auto_t *request = json_loadb(line, size, 0, NULL);
 
-        r = serve(host, request);
+        r = open_calls_keep(&host->calls, request, size) ? 0 : serve(host, request);
     }
     wire_flush(&host->wire);
     return r;
@@ -205,7 +206,7 @@ static void record_last(void *data, json_t *request)
 
 static void host_done(struct host *host)
 {
-    lone_gateway_end(host->child, &host->wire, record_last, host);
+    lone_gateway_end(host->child, &host->wire, &host->calls, record_last, host);
     sd_event_unref(host->loop);
     wire_done(&host->wire);
     budget_book_done(&host->budgets);

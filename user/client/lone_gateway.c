@@ -4,15 +4,12 @@
 #include "base/file.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "base/time.h"
 #include "gateway/job.h"
 #include "policy/lang/tool_verdict.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-
-#define LAST_WORDS_MS 5000
 
 int lone_gateway_start(const json_t *description, int listener, int door, pid_t *ret_child,
                        int *ret_socket, struct error *error)
@@ -41,23 +38,24 @@ static bool needs_only_a_record(const json_t *request)
     return streq(json_text(request, "do"), "allowed") || streq(json_text(request, "do"), "called");
 }
 
-void lone_gateway_end(pid_t child, struct wire *wire, void (*record)(void *data, json_t *request),
-                      void *data)
+void lone_gateway_end(pid_t child, struct wire *wire, struct open_calls *calls,
+                      void (*record)(void *data, json_t *request), void *data)
 {
-    const u64 deadline_ns = boot_ns() + LAST_WORDS_MS * 1000000ULL;
     char *line;
 
-    (void)shutdown(wire->in, SHUT_WR);
-    while (wire->in >= 0 && boot_ns() < deadline_ns && await_input(wire->in, LAST_WORDS_MS)) {
-        wire_fill(wire);
+    kill_child(child);
+    do {
+        if (wire->in >= 0)
+            wire_fill(wire);
         for (ssize_t size; (size = wire_next(wire, &line)) >= 0;) {
             json_auto_t *request = json_loadb(line, size, 0, NULL);
 
-            if (needs_only_a_record(request))
+            if (needs_only_a_record(request) && !open_calls_keep(calls, request, size))
                 record(data, request);
         }
-    }
-    kill_child(child);
+    } while (wire->in >= 0 && await_input(wire->in, 0));
+    for (json_t *request; (request = open_calls_take(calls)); json_decref(request))
+        record(data, request);
 }
 
 static json_t *list_marks(const struct lone_judge *judge)

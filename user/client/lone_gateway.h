@@ -4,6 +4,7 @@
 #pragma once
 
 #include "mcp/lone_judge.h"
+#include "mcp/open_calls.h"
 #include "mcp/wire.h"
 
 /* DESCRIPTION is its input; see gateway/job.h. RET_SOCKET is where its requests come. */
@@ -13,6 +14,7 @@ int lone_gateway_start(const json_t *description, int listener, int door, pid_t 
  * on. */
 int lone_gateway_serve(struct lone_judge *judge, json_t *request, json_t **ret_reply,
                        struct error *error);
-/* Ends the gateway on WIRE, and gives RECORD its last words about requests and calls. */
-void lone_gateway_end(pid_t child, struct wire *wire, void (*record)(void *data, json_t *request),
-                      void *data);
+/* Kills the gateway on WIRE. RECORD gets what it had yet to be heard on, and then its open CALLS.
+ */
+void lone_gateway_end(pid_t child, struct wire *wire, struct open_calls *calls,
+                      void (*record)(void *data, json_t *request), void *data);

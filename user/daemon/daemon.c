@@ -106,11 +106,8 @@ static int on_tick(sd_event_source *source, uint64_t now, void *data)
     if (events_poll() == RING_BACKLOG) {
         core_poll_soon();
     } else if (!core_is_stalled()) { /* else the ring may still name them */
-        const u64 now_ns = boot_ns();
-
-        gateways_retire(now_ns);
-        bindings_retire(now_ns);
-        policies_retire(now_ns);
+        bindings_retire(boot_ns());
+        policies_retire(boot_ns());
     }
     if (++ticks % TICKS_PER_SWEEP == 0) {
         holds_sweep();
@@ -288,6 +285,7 @@ static int stop(struct error *error)
     core.kernel.control->heartbeat_ns = 0;
     events_catch_up();
     holds_deny_all("daemon-stopped");
+    gateways_stop();
     record_daemon("stopped", NULL);
 
     const int r = maintenance_checkpoint("shutdown");

@@ -106,6 +106,7 @@ static void end_tracks_of(struct model_answer *answer, const char *prefix)
         TAILQ_REMOVE(&answer->tracks, track, link);
         TAILQ_INSERT_TAIL(&answer->ended_tracks, track, link);
         answer->open_tracks--;
+        answer->whole_calls += track->first.is_json && answer->whole_calls < answer->calls.count;
     }
 }
 
@@ -295,7 +296,6 @@ json_t *describe_tool_calls(struct model_answer *answer)
 {
     json_t *calls = answer->calls.count ? json_array() : NULL;
 
-    end_tracks_of(answer, "");
     vec_foreach(call, &answer->calls) {
         list_foreach(track, &answer->ended_tracks) {
             json_auto_t *arguments =
@@ -314,7 +314,6 @@ json_t *describe_tool_calls(struct model_answer *answer)
 
 void put_answer_text(struct buf *out, struct model_answer *answer)
 {
-    end_tracks_of(answer, "");
     list_foreach(track, &answer->ended_tracks) {
         if (!track->text.size || track->first.is_thought || track->first.is_json)
             continue;

@@ -27,6 +27,7 @@ struct model_answer {
     size_t open_tracks, kept_bytes, text_bytes;
     struct queue ready;
     VEC(struct asked_call) calls;
+    size_t whole_calls; /* of those, how many have had the last piece of their arguments */
     struct usage usage;
     bool has_ended, was_surveyed;
     const char *problem; /* why it cannot be passed on */
@@ -42,6 +43,6 @@ void answer_pass(struct model_answer *answer, const char *bytes, size_t size);
 void answer_end(struct model_answer *answer);
 /* Moves to `ready` the events that are. Returns false while all of it must be held. */
 bool answer_release(struct model_answer *answer);
-/* For its record. */
+/* For its record. These leave out a text that has not ended. */
 json_t *describe_tool_calls(struct model_answer *answer);
 void put_answer_text(struct buf *out, struct model_answer *answer);

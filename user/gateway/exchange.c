@@ -272,12 +272,6 @@ bool exchanges_run(void)
     return count;
 }
 
-void exchanges_end(void)
-{
-    while (!TAILQ_EMPTY(&exchanges))
-        exchange_free(TAILQ_FIRST(&exchanges));
-}
-
 void exchanges_wake_at(enum exchange_stage stage)
 {
     list_foreach(exchange, &exchanges)

@@ -55,8 +55,6 @@ struct exchange *exchange_like(const struct exchange *model);
 /* Gives each that is awake its turn. Returns whether there was any. */
 bool exchanges_run(void);
 void exchanges_tick(void);
-/* Each call of a model that is under way gets its record. */
-void exchanges_end(void);
 /* Returns whether that ask was one of theirs. */
 bool exchanges_take_answer(u64 id, bool allow);
 void exchanges_wake_at(enum exchange_stage stage);

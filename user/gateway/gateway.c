@@ -166,9 +166,6 @@ int gateway_run(const json_t *job, int daemon, int listener, int door)
     int r = start(job, listener, door);
     while (r >= 0 && !gateway.daemon.backend.gone)
         r = gateway_turn(true);
-    /* Whoever started it ends it by ending its input, and still listens. */
-    exchanges_end();
-    wire_flush(&gateway.daemon.wire);
     if (r < 0)
         say("the gateway cannot go on: %s", strerror(-r));
     return r < 0 ? EXIT_UNABLE : 0;

@@ -12,9 +12,11 @@
  *   judge    with `op` http, and the `visit`, `target`, `credential` and `default_allows`
  *   allowed  likewise, but with the `rule` that simply allows it, and its `layer`. No reply.
  *   finding  a guardrail's, with the members of its record and its `layer`. The reply says whether
- * it is `recorded`, and its `mark` set. called   a model's call has ended: its `judgement` and
- * `layers`, its `tokens`, and the `call` to record. Its `judge` had `defers`, and so was not
- * recorded if it allowed it. No reply. left     the `visit` has ended. No reply.
+ *            it is `recorded`, and its `mark` set.
+ *   called   a model's call has ended: its `id`, `judgement` and `layers`, its `tokens`, and the
+ *            `call` to record. Its `judge` had `defers`, and so was not recorded if it allowed it.
+ *            With `is_open` it is still under way; see mcp/open_calls.h. No reply.
+ *   left     the `visit` has ended. No reply.
  *
  * The daemon sends {stale} when the policies have changed.
  *

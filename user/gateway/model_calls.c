@@ -259,10 +259,12 @@ enum progress model_call_admit(struct model_call *call)
 
     const enum progress progress = settle(call);
     call->was_sent = progress == CALL_GOES;
+    if (call->was_sent)
+        estimate_call(call);
     return progress;
 }
 
-enum progress model_call_release(struct model_call *call)
+static enum progress check_answer(struct model_call *call)
 {
     struct screening *screening = &call->screening;
 
@@ -281,6 +283,15 @@ enum progress model_call_release(struct model_call *call)
         call->has_verdict = true;
     }
     return answer_release(&call->answer) ? settle(call) : CALL_WAITS;
+}
+
+enum progress model_call_release(struct model_call *call)
+{
+    const enum progress progress = check_answer(call);
+
+    if (progress == CALL_WAITS || !call->answer.has_ended)
+        estimate_call(call);
+    return progress;
 }
 
 bool model_call_take_answer(struct model_call *call, u64 id, bool allow)

@@ -30,6 +30,8 @@ struct model_call {
     const char *approval;
     struct buf refusal;
     int refusal_status;
+    /* Of what the daemon was last told: */
+    u64 id, told_tokens, told_steps;
 };
 
 /* Takes BODY, unless it returns NULL; RET_PROBLEM then says why that cannot be read. */
@@ -48,4 +50,6 @@ void model_call_close(struct model_call **call);
 json_t *model_target(const struct model_call *call, size_t layer);
 /* Returns false if a mark could not be set. */
 bool report_findings(struct model_call *call);
+/* Before any more of it is passed on, so that it has a record even if this process is killed. */
+void estimate_call(struct model_call *call);
 void record_call(struct model_call *call);

@@ -5,6 +5,7 @@
 #include "gateway/models.h"
 
 #define BYTES_PER_TOKEN 4
+#define LEAST_NEW_TOKENS 256
 #define MAX_KEPT_BYTES (256U << 10) /* of a prompt, and of an answer */
 
 json_t *model_target(const struct model_call *call, size_t layer)
@@ -73,12 +74,12 @@ static json_t *kinds_found(const struct screening *screening)
 }
 
 /* A caller that hangs up early, or asks for no counts, must not spend unseen. */
-static struct usage usage_of(const struct model_call *call)
+static struct usage usage_of(const struct model_call *call, bool is_open)
 {
     struct usage usage = call->answer.usage;
 
     if (call->endpoint.is_free || call->exchange->response.status >= 400 ||
-        !call->exchange->server.sent_head)
+        (!is_open && !call->exchange->server.sent_head))
         return (struct usage){.is_final = true};
     if (usage.is_final)
         return usage;
@@ -88,15 +89,12 @@ static struct usage usage_of(const struct model_call *call)
     return usage;
 }
 
-void record_call(struct model_call *call)
+static void tell_of_call(struct model_call *call, bool is_open)
 {
     const int status = call->exchange->is_upgrade ? 0 : call->exchange->response.status ?: call->exchange->answer.status;
-    const struct usage usage = usage_of(call);
+    const struct usage usage = usage_of(call, is_open);
     json_t *tool_calls = describe_tool_calls(&call->answer);
     auto_buf struct buf answer = {};
-
-    (void)report_findings(call);
-
     json_t *details = must_have(json_pack(
         "{sI sI so* sI so* so* so*}", "input_tokens", (json_int_t)usage.input, "output_tokens",
         (json_int_t)usage.output, "estimated", usage.is_final ? NULL : json_true(), "ms",
@@ -108,9 +106,33 @@ void record_call(struct model_call *call)
         keep_text(details, "prompt", &call->prompt);
         keep_text(details, "answer", &answer);
     }
-    tell_daemon_for_caller(json_pack("{ss ss sI so sO sO sI so}", "do", "called", "op", "model",
-                                     "visit", (json_int_t)call->exchange->visit->number, "target",
-                                     model_target(call, 0), "judgement", call->admission, "layers",
-                                     call->layers, "tokens",
+    tell_daemon_for_caller(json_pack("{ss ss so sb sI so sO sO sI so}", "do", "called", "op",
+                                     "model", "id", json_sprintf("%llu", call->id), "is_open",
+                                     is_open, "visit", (json_int_t)call->exchange->visit->number,
+                                     "target", model_target(call, 0), "judgement", call->admission,
+                                     "layers", call->layers, "tokens",
                                      (json_int_t)(usage.input + usage.output), "call", details));
+}
+
+/* Each estimate is a whole record, so they come ever more seldom as the answer grows. */
+void estimate_call(struct model_call *call)
+{
+    static u64 last_id;
+    const struct usage usage = usage_of(call, true);
+    const u64 steps = usage.is_final + call->answer.calls.count + call->answer.whole_calls;
+
+    if (call->id && steps == call->told_steps &&
+        usage.output < call->told_tokens + call->told_tokens / 4 + LEAST_NEW_TOKENS)
+        return;
+    call->id = call->id ?: ++last_id;
+    call->told_steps = steps;
+    call->told_tokens = usage.output;
+    tell_of_call(call, true);
+}
+
+void record_call(struct model_call *call)
+{
+    answer_end(&call->answer);
+    (void)report_findings(call);
+    tell_of_call(call, false);
 }

@@ -22,6 +22,7 @@ static struct {
     json_t *origins;         /* of the connections that it has not asked about, by their ports */
     json_t *subjects;        /* of its visits, by their numbers */
     json_t *request, *reply; /* that wait for the guest */
+    struct open_calls calls;
     json_int_t visits;
     char seed[SHA256_HEX + 1];
 } gateway;
@@ -211,6 +212,20 @@ static void serve_with_marks(u64 client, json_t *marks)
         serve(request);
 }
 
+static void record_last(void *unused, json_t *request)
+{
+    json_decref(reply_to(request));
+}
+
+/* TALK may be NULL. */
+static void end_process(struct talk *talk)
+{
+    struct wire none = {.in = -EBADF};
+
+    lone_gateway_end(EXCHANGE(gateway.child, 0), talk ? &talk->wire : &none, &gateway.calls,
+                     record_last, NULL);
+}
+
 /* It waits for each reply, so nothing else comes meanwhile. One that has died is started again for
  * the next connection. */
 static void hear_gateway(struct talk *talk, const char *line, size_t size)
@@ -218,8 +233,10 @@ static void hear_gateway(struct talk *talk, const char *line, size_t size)
     json_auto_t *request = line ? json_loadb(line, size, 0, NULL) : NULL;
     const char *action = json_text(request, "do");
 
+    if (open_calls_keep(&gateway.calls, request, size))
+        return;
     if (!line) {
-        kill_child(EXCHANGE(gateway.child, 0));
+        end_process(talk);
         json_decref(TAKE_PTR(gateway.request));
         json_decref(TAKE_PTR(gateway.reply));
         withdraw_from_gateway(0);
@@ -305,17 +322,9 @@ void gateway_begin(void)
     (void)snprintf(gateway.seed, sizeof(gateway.seed), "%s", buf_text(&seed));
 }
 
-static void record_last(void *unused, json_t *request)
-{
-    json_decref(reply_to(request));
-}
-
 void gateway_end(void)
 {
-    struct talk *talk = talk_numbered(gateway.talk);
-
-    lone_gateway_end(gateway.child, talk ? &talk->wire : &(struct wire){.in = -EBADF}, record_last,
-                     NULL);
+    end_process(talk_numbered(gateway.talk));
     json_decref(gateway.origins);
     json_decref(gateway.subjects);
     json_decref(gateway.request);

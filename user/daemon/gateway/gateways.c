@@ -22,7 +22,6 @@
 #define MAX_NAMESPACES 16 /* of one agent */
 #define RESTART_NS NSEC_PER_SEC
 #define MOST_LAST_READS 64
-#define LAST_WORDS_NS (RETIREMENT_NS / 2)
 
 static TAILQ_HEAD(, gateway_set) sets = TAILQ_HEAD_INITIALIZER(sets);
 
@@ -40,31 +39,33 @@ static void tell_waiter(struct gateway_set *set, const char *problem)
         client_send_error(TAKE_PTR(set->waiter), -EIO, &error);
 }
 
-static void on_hangup(struct client *client)
+/* What it has said of requests that it let through must still be recorded. It lets none through
+ * that it cannot speak of, so once its channel is shut there is no more to come. */
+static void end_channel(struct gateway_slot *slot)
 {
-    struct gateway_slot *slot = client->data;
+    struct client *client = slot ? slot->client : NULL;
 
+    if (!client)
+        return;
+    (void)shutdown(client->fd, SHUT_RD);
+    client->closed = false;
+    for (int i = 0; i < MOST_LAST_READS && client_read(client); i++) {
+    }
+    record_open_calls(slot);
     holds_withdraw_gate(client, 0);
-    if (slot)
-        slot->client = NULL;
+    client->closed = true;
+    client->data = slot->client = NULL;
 }
 
-/* What it has said of requests that it let through must still be recorded. */
-static void read_what_was_said(struct gateway_slot *slot)
+static void on_hangup(struct client *client)
 {
-    for (int i = 0; slot->client && i < MOST_LAST_READS && client_read(slot->client); i++) {
-    }
+    end_channel(client->data);
 }
 
 static void stop_process(struct gateway_slot *slot)
 {
     child_cancel(&slot->process);
-    read_what_was_said(slot);
-    if (slot->client) {
-        holds_withdraw_gate(slot->client, 0);
-        slot->client->closed = true;
-        TAKE_PTR(slot->client)->data = NULL;
-    }
+    end_channel(slot);
     (void)json_object_clear(slot->subjects);
 }
 
@@ -175,36 +176,17 @@ static void slot_free(struct gateway_slot *slot)
     free(slot);
 }
 
-/* A gateway whose input ends records the calls that are under way, and exits. Doing this again
- * changes nothing. */
-static void wind_down(struct gateway_set *set)
+static void set_free(struct gateway_set *set)
 {
-    list_foreach(slot, &set->slots) {
-        release_source(&slot->source);
-        read_what_was_said(slot);
-        if (slot->client)
-            (void)shutdown(slot->client->fd, SHUT_WR);
-        else
-            slot_free(slot);
-    }
+    list_foreach(slot, &set->slots)
+        slot_free(slot);
     tell_waiter(set, "the agent has ended");
     withdraw_trust(set);
     child_cancel(&set->keeper);
     close_fd(&set->door);
     buf_done(&set->folder);
-}
-
-void gateways_retire(u64 now_ns)
-{
-    list_foreach(set, &sets) {
-        if (!set->agent->removed_ns || now_ns < set->agent->removed_ns + LAST_WORDS_NS)
-            continue;
-        wind_down(set);
-        list_foreach(slot, &set->slots)
-            slot_free(slot);
-        TAILQ_REMOVE(&sets, set, link);
-        free(set);
-    }
+    TAILQ_REMOVE(&sets, set, link);
+    free(set);
 }
 
 static struct gateway_set *set_of(struct attachment *agent)
@@ -299,6 +281,13 @@ void gateways_start(void)
     on_gateway_wanted = on_wanted;
 }
 
+void gateways_stop(void)
+{
+    list_foreach(set, &sets)
+        list_foreach(slot, &set->slots)
+            stop_process(slot);
+}
+
 static bool is_a_door(int fd)
 {
     int type = 0;
@@ -390,7 +379,7 @@ void gateways_review(void)
     if (EXCHANGE(seen, attachments_version) == attachments_version)
         return;
     list_foreach(set, &sets)
-        (set->agent->removed_ns ? wind_down : review_set)(set);
+        (set->agent->removed_ns ? set_free : review_set)(set);
     list_foreach(agent, &attached)
         publish_ahead(agent);
 }
@@ -399,7 +388,7 @@ void gateways_tick(void)
 {
     list_foreach(set, &sets)
         list_foreach(slot, &set->slots)
-            if (!slot->process && slot->source)
+            if (!slot->process)
                 (void)sd_event_source_set_enabled(slot->source, SD_EVENT_ON);
 }
 

@@ -7,11 +7,11 @@
 
 /* Forgets what an earlier daemon left in the kernel. */
 void gateways_start(void);
+/* Records the calls of models that they leave unfinished. */
+void gateways_stop(void);
 /* Catches up with agents that have come, gone or changed. Cheap if none has. */
 void gateways_review(void);
 void gateways_tick(void);
-/* Before bindings_retire(), which frees the agents that have ended. */
-void gateways_retire(u64 now_ns);
 /* Ends those in network namespaces that their agent has left. */
 void gateways_sweep(void);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/agents/attachments.h"
+#include "mcp/open_calls.h"
 
 /* What an agent's gateways share. */
 struct gateway_set {
@@ -27,6 +28,7 @@ struct gateway_slot {
     struct child *process;
     struct client *client;
     json_t *stamp, *subjects; /* the latter by visit */
+    struct open_calls calls;
     u64 started_ns;
 };
 
@@ -42,6 +44,8 @@ json_t *find_origin(struct gateway_slot *slot, const json_t *request);
 
 /* requests.c */
 void serve_gateway(struct client *client, const char *line);
+/* Once its gateway will say no more. */
+void record_open_calls(struct gateway_slot *slot);
 
 /* findings.c: the reply to `finding`. */
 json_t *take_finding_of(struct attachment *agent, const json_t *request);

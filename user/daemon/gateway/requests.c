@@ -98,6 +98,38 @@ static json_t *serve_as_gate(struct gateway_slot *slot, const json_t *request, c
     return reply;
 }
 
+static const char *subject_for(const struct gateway_slot *slot, const json_t *request)
+{
+    char room[24];
+
+    return json_optional(slot->subjects, visit_in(request, room));
+}
+
+static void record_called(const struct gateway_slot *slot, const json_t *request)
+{
+    take_model_call(
+        &(struct session){.agent = slot->set->agent, .subject = subject_for(slot, request)},
+        request);
+}
+
+/* What is kept is in the ledger's debt, so that a daemon which is killed leaves a gap for it. */
+static bool keep_if_open(struct gateway_slot *slot, json_t *request, size_t size)
+{
+    ledger_repay(json_object_size(slot->calls.by_id));
+
+    const bool is_kept = open_calls_keep(&slot->calls, request, size);
+    ledger_borrow(json_object_size(slot->calls.by_id));
+    return is_kept;
+}
+
+void record_open_calls(struct gateway_slot *slot)
+{
+    for (json_t *request; (request = open_calls_take(&slot->calls)); json_decref(request)) {
+        ledger_repay(1);
+        record_called(slot, request);
+    }
+}
+
 void serve_gateway(struct client *client, const char *line)
 {
     struct gateway_slot *slot = client->data;
@@ -109,14 +141,14 @@ void serve_gateway(struct client *client, const char *line)
         client->closed = true;
         return;
     }
-
-    const char *subject = json_optional(slot->subjects, visit_in(request, room));
+    if (keep_if_open(slot, request, strlen(line)))
+        return;
     if (streq(action, "allowed"))
-        record_allowed(slot, request, subject);
+        record_allowed(slot, request, subject_for(slot, request));
     else if (streq(action, "called"))
-        take_model_call(&(struct session){.agent = slot->set->agent, .subject = subject}, request);
+        record_called(slot, request);
     else if (streq(action, "left"))
-        (void)json_object_del(slot->subjects, room);
+        (void)json_object_del(slot->subjects, visit_in(request, room));
     else if (slot->set->agent->removed_ns)
         return;
     else if (streq(action, "origin"))
@@ -126,5 +158,5 @@ void serve_gateway(struct client *client, const char *line)
     else if (streq(action, "ready"))
         client_send(client, take_ready(slot->set, request));
     else
-        client_send(client, serve_as_gate(slot, request, subject));
+        client_send(client, serve_as_gate(slot, request, subject_for(slot, request)));
 }
