@@ -61,6 +61,7 @@ TEST(a_password_is_masked_after_the_option_that_its_program_has_for_it)
         "curl|-fsSLu|me1:<hunter2>|-U|proxy:</a>|x",
         "curl|-ume:<hunter2>|--proxy-user=a:<b>|--oauth2-bearer|<c>",
         "sh|-c|curl -u 'me:<a&b>' x",
+        "|login|-p|<hunter2>",
         "docker|login|-u|me|-p|<hunter2>|example.com",
         "helm|registry|login|-p=<hunter2>",
         "tool|login|-password|<hunter2>",

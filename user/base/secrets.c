@@ -156,7 +156,8 @@ static const struct password_option *program_at(struct secret_search *text, stru
         !(starts_word(text, word.start) || follows(text, word.start, "bin/") ||
           follows(text, word.start, "./")))
         return NULL;
-    return (option->traits & SUBCOMMAND) && (word.start < 2 || at(text, word.start - 1) == '/')
+    return (option->traits & SUBCOMMAND) &&
+                   (word.start < 1U + !!at(text, 0) || at(text, word.start - 1) == '/')
                ? NULL
                : option;
 }
