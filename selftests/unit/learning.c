@@ -146,3 +146,32 @@ TEST(a_job_passes_again_under_what_was_learned)
             (void)remove(*path);
     }
 }
+
+TEST(a_temporary_folder_is_learned_only_as_a_private_one)
+{
+    const char *tmp = environment.tmpdir = arena_printf(&context.arena, "%s/tmp", scratch);
+    auto_context struct context first = {};
+
+    put_file("tmp/a", "");
+    put_file("tmp/b", "");
+    put_file("tmp/c", "");
+
+    const struct checked_policy base = prepare("extends: builtin:base");
+    CLEANUP(learner_done)
+    struct learner learner = {
+        draft_new(&first.arena, "learned", (const char *[]){"builtin:base", NULL}), &base,
+        .existing = &base, .started_ns = wall_ns() + NSEC_PER_SEC};
+    struct job job = {.learner = &learner};
+
+    for (const char *name = "abc"; *name; name++)
+        call(&job, OP_READ, arena_printf(&context.arena, "%s/%c", tmp, *name));
+    call(&job, OP_WRITE, arena_printf(&context.arena, "%s/ccX3kq9Z.s", tmp));
+    assert_true(learner_conclude(&learner, &first));
+
+    json_auto_t *wanted =
+        json_pack("[{ss ss s[sss]} {ss ss ss s[s]}]", "name", "inputs", "action", "allow", "read",
+                  "${TMPDIR}/a", "${TMPDIR}/b", "${TMPDIR}/c", "name", "temporary-files", "action",
+                  "allow", "private", "all", "write", "${TMPDIR}");
+    assert_true(json_equal(
+        json_object_get(json_object_get(learner.draft.document, "spec"), "rules"), wanted));
+}

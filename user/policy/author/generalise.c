@@ -180,7 +180,7 @@ static strings merge_crowds(const struct shaper *shaper, strings paths, size_t c
                  j++)
                 size += streq(parent_of(shaper->arena, known.items[j]), folder);
             counted = folder;
-            if (size == crowd && !is_too_broad(shaper, folder))
+            if (size == crowd && !is_too_broad(shaper, folder) && !is_temporary(shaper, folder))
                 vec_push(shaper->arena, &paths, folder);
         }
     }
@@ -259,14 +259,27 @@ static strings as_patterns(const struct shaper *shaper, const strings *paths)
     return result;
 }
 
-static strings steady_forms(const struct shaper *shaper, const strings *paths)
+/* Either those that come to all of a folder such as /tmp, or the rest. */
+static strings steady_forms(const struct shaper *shaper, const strings *paths, bool temporary)
 {
     strings steady = {};
 
-    vec_foreach(path, paths)
-        if (**path == '/' && !strpbrk(*path, ANY_TEXT ANY_NUMBER))
-            vec_push(shaper->arena, &steady, steady_form(shaper, *path));
+    vec_foreach(path, paths) {
+        const char *form = **path == '/' && !strpbrk(*path, ANY_TEXT ANY_NUMBER)
+                               ? steady_form(shaper, *path)
+                               : NULL;
+
+        if (form && is_temporary(shaper, form) == temporary)
+            vec_push(shaper->arena, &steady, form);
+    }
     return steady;
+}
+
+strings generalise_temporary(const struct shaper *shaper, const strings *paths)
+{
+    const strings folders = outermost(shaper->arena, steady_forms(shaper, paths, true));
+
+    return as_patterns(shaper, &folders);
 }
 
 strings generalise_written(const struct shaper *shaper, const strings *paths)
@@ -278,7 +291,8 @@ strings generalise_written(const struct shaper *shaper, const strings *paths)
         if (!S_ISDIR(mode_of(*path)) || !is_too_broad(shaper, *path))
             vec_push(shaper->arena, &wanted, *path);
 
-    const strings merged = merge_crowds(shaper, steady_forms(shaper, &wanted), WRITTEN_CROWD);
+    const strings merged =
+        merge_crowds(shaper, steady_forms(shaper, &wanted, false), WRITTEN_CROWD);
     return as_patterns(shaper, &merged);
 }
 
@@ -304,14 +318,14 @@ strings generalise_read(const struct shaper *shaper, const strings *paths, const
             (!is_too_broad(shaper, *path) && intern(&folders, *path, strlen(*path)) >= on_the_way))
             vec_push(shaper->arena, &wanted, *path);
 
-    const strings merged = merge_crowds(shaper, steady_forms(shaper, &wanted), READ_CROWD);
+    const strings merged = merge_crowds(shaper, steady_forms(shaper, &wanted, false), READ_CROWD);
     return as_patterns(shaper, &merged);
 }
 
 strings generalise_programs(const struct shaper *shaper, const strings *paths)
 {
     struct arena *arena = shaper->arena;
-    strings steady = steady_forms(shaper, paths), result = {};
+    strings steady = steady_forms(shaper, paths, false), result = {};
 
     steady = outermost(arena, steady);
     for (size_t i = 0, count; i < steady.count; i += count) {

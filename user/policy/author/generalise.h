@@ -18,6 +18,8 @@ const char *common_folder(const struct shaper *shaper, const char *one, const ch
 const char *portable_pattern(const struct shaper *shaper, const char *path, bool written);
 
 /* These return patterns, in order, in terms of the workspace and the home folder. */
+/* The folders such as /tmp in which a path has a new name. The others leave those paths out. */
+strings generalise_temporary(const struct shaper *shaper, const strings *paths);
 strings generalise_written(const struct shaper *shaper, const strings *paths);
 strings generalise_read(const struct shaper *shaper, const strings *paths, const strings *written);
 strings generalise_programs(const struct shaper *shaper, const strings *paths);

@@ -126,7 +126,7 @@ static void observe_move(struct learner *learner, const json_t *record, const ch
 }
 
 /* Rules that were learned before keep their names. */
-static void add(struct learner *learner, const char *rule, const char *key, const char *pattern)
+static const char *free_name(const struct learner *learner, const char *rule)
 {
     const struct policy *existing = learner->existing->policy;
     const char *name = rule;
@@ -137,7 +137,12 @@ static void add(struct learner *learner, const char *rule, const char *key, cons
             i = -1;
         }
     }
-    draft_add(&learner->draft, name, VERDICT_ALLOW, key, pattern);
+    return name;
+}
+
+static void add(struct learner *learner, const char *rule, const char *key, const char *pattern)
+{
+    draft_add(&learner->draft, free_name(learner, rule), VERDICT_ALLOW, key, pattern);
 }
 
 /* Where a host's requests all pass, allowing one of them would deny the rest. */
@@ -221,6 +226,21 @@ static bool is_covered(const char *pattern, const strings *others)
     return false;
 }
 
+/* Names there cannot be foreseen, so the work gets the whole folder: but one of its own, in which
+ * there is nobody else's file. Returns their patterns. */
+static strings learn_temporary(struct learner *learner, const strings *changed)
+{
+    const struct shaper shaper = shaper_of(learner);
+    const strings folders = generalise_temporary(&shaper, changed);
+    const char *name = free_name(learner, "temporary-files");
+
+    if (folders.count)
+        draft_append(&learner->draft,
+                     json_pack("{ss ss ss}", "name", name, "action", "allow", "private", "all"));
+    add_all(learner, name, OP_WRITE, folders);
+    return folders;
+}
+
 static void learn_files(struct learner *learner)
 {
     const struct shaper shaper = shaper_of(learner);
@@ -228,13 +248,19 @@ static void learn_files(struct learner *learner)
                   changed = targets_of(learner, 1 << OP_WRITE | 1 << OP_DELETE),
                   run = targets_of(learner, 1 << OP_EXEC);
     const strings written = generalise_written(&shaper, &changed),
-                  readable = generalise_read(&shaper, &read, &changed);
+                  readable = generalise_read(&shaper, &read, &changed),
+                  run_in = generalise_temporary(&shaper, &run);
 
     vec_foreach(pattern, &readable)
         if (!is_covered(*pattern, &written))
             add(learner, "inputs", "read", *pattern);
     add_all(learner, "outputs", OP_WRITE, written);
     add_all(learner, "programs", OP_EXEC, generalise_programs(&shaper, &run));
+
+    const strings own = learn_temporary(learner, &changed);
+    vec_foreach(folder, &run_in)
+        if (lists_text(&own, *folder))
+            add(learner, "programs", "exec", *folder);
 }
 
 static const char *destination_pattern(struct arena *arena, enum op op, const char *target)
