@@ -115,7 +115,7 @@ static void try_manifest(struct arena *arena, const char *text)
     json_auto_t *package = NULL;
     const char *policy;
 
-    if (collect_package(&registry.shelf, &reference, &(demands){}, &package, &error) < 0)
+    if (collect_package(&registry.shelf, &reference, true, &(demands){}, &package, &error) < 0)
         return;
     REQUIRE(package_text(package, &policy, &error) == 0);
     REQUIRE((check_signature(package, buf_text(&keys), &error) == 0) ==

@@ -134,9 +134,8 @@ static int run_admit(void)
     struct error error = case_at_hand.problem;
     const int r = error.text[0] ? -EIO : admit(&error);
 
-    json_auto_t *reply = r < 0 ? json_pack("{so}", "error", json_lossless(error.text))
-                               : json_pack("{sO}", "origins", case_at_hand.origins);
-    print_json_line(reply);
+    print_new_json_line(r < 0 ? json_pack("{so}", "error", json_lossless(error.text))
+                              : json_pack("{sO}", "origins", case_at_hand.origins));
     return 0;
 }
 

@@ -11,8 +11,8 @@ int save_public_file(const char *path, const char *bytes, size_t size, struct er
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     auto_free char *folder = slash ? strndup(path, name - path) : strdup(".");
-    auto_close int dir = or_errno(open(folder ?: "", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    const int r = dir < 0 ? dir : replace_file_at(dir, name, bytes, size, true) ?: or_errno(fchmodat(dir, name, 0644, 0));
+    auto_close int dir = open_directory(folder ?: "");
+    const int r = dir < 0 ? dir : replace_public_file_at(dir, name, bytes, size);
 
     return r < 0 ? fail(error, r, "cannot write %s: %m", path) : 0;
 }
@@ -66,7 +66,7 @@ static json_t *statement_of(const char *digest, json_t *tree, const struct claim
     json_foreach_item(subject, json_object_get(statement, "subject"))
         set_member(subject, "annotations",
                    json_pack("{sb sO*}", FILE_MARK, true, "symlink",
-                             json_object_get(json_object_get(subject, "annotations"), "symlink")));
+                             json_at(subject, "annotations.symlink")));
     if (digest)
         (void)json_array_insert_new(json_object_get(statement, "subject"), 0,
                                     json_pack("{s{ss} s{}}", "digest", "sha256",

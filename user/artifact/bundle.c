@@ -61,20 +61,19 @@ int sign_statement(EVP_PKEY *key, const json_t *statement, struct buf *ret_bundl
     u8 digest[SHA256_BYTES], signature[2048];
     size_t size = sizeof(signature);
 
-    put_json_line(&payload, statement);
-    payload.size -= payload.size > 0;
+    put_json_text(&payload, statement);
     if (payload.failed || digest_envelope(&payload, digest) < 0 ||
         EVP_PKEY_sign_init(context) <= 0 ||
         EVP_PKEY_CTX_set_signature_md(context, EVP_sha256()) <= 0 ||
         EVP_PKEY_sign(context, signature, &size, digest, sizeof(digest)) <= 0)
         return fail(error, -EIO, "OpenSSL cannot sign with that key");
 
-    json_auto_t *bundle =
-        json_pack("{ss s{s{so}} s{so ss s[{so}]}}", "mediaType", BUNDLE_TYPE,
-                  "verificationMaterial", "publicKey", "hint", hint_of(key), "dsseEnvelope",
-                  "payload", base64_of(payload.data, payload.size), "payloadType", PAYLOAD_TYPE,
-                  "signatures", "sig", base64_of(signature, size));
-    put_json_line(ret_bundle, bundle);
+    put_new_json_line(ret_bundle,
+                      json_pack("{ss s{s{so}} s{so ss s[{so}]}}", "mediaType", BUNDLE_TYPE,
+                                "verificationMaterial", "publicKey", "hint", hint_of(key),
+                                "dsseEnvelope", "payload", base64_of(payload.data, payload.size),
+                                "payloadType", PAYLOAD_TYPE, "signatures", "sig",
+                                base64_of(signature, size)));
     return ret_bundle->failed ? fail(error, -ENOMEM, "%m") : 0;
 }
 
@@ -136,8 +135,7 @@ static int open_message(struct signing *signing, const char *keys, json_t **ret,
     const json_t *message = json_object_get(signing->bundle, "messageSignature");
     auto_buf struct buf digest = {}, hex = {};
 
-    if (put_from_base64(&digest, json_text(json_object_get(message, "messageDigest"), "digest")) <
-            0 ||
+    if (put_from_base64(&digest, json_text_at(message, "messageDigest.digest")) < 0 ||
         digest.size != SHA256_BYTES)
         return fail(error, -EBADMSG, "its bundle has no SHA-256 of what it signs");
     memcpy(signing->digest, digest.data, SHA256_BYTES);

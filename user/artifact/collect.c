@@ -161,13 +161,12 @@ static int collect_referrers(struct collection *collection, const json_t *listed
                        : collect_referrer(collection, json_text(descriptor, "digest"), error);
     }
     if (count > MAX_REFERRERS)
-        set_member(collection->package, "left_out",
-                   json_integer((json_int_t)(count - json_array_size(kept))));
+        set_count(collection->package, "left_out", count - json_array_size(kept));
     return r;
 }
 
-static int collect(struct shelf *shelf, const struct reference *reference, bool is_policy,
-                   const demands *demanded, json_t **ret, struct error *error)
+int collect_package(struct shelf *shelf, const struct reference *reference, bool is_policy,
+                    const demands *demanded, json_t **ret, struct error *error)
 {
     json_auto_t *package = new_package(reference->repository), *referrers = NULL;
     struct collection collection = {shelf, .package = package};
@@ -190,16 +189,4 @@ static int collect(struct shelf *shelf, const struct reference *reference, bool 
     if (r == 0)
         *ret = json_incref(package);
     return r;
-}
-
-int collect_package(struct shelf *shelf, const struct reference *reference, const demands *demanded,
-                    json_t **ret, struct error *error)
-{
-    return collect(shelf, reference, true, demanded, ret, error);
-}
-
-int collect_evidence(struct shelf *shelf, const struct reference *reference,
-                     const demands *demanded, json_t **ret, struct error *error)
-{
-    return collect(shelf, reference, false, demanded, ret, error);
 }

@@ -44,12 +44,11 @@ struct artifact_id subject_of_manifest(const char *manifest)
 
 struct artifact_id subject_of_package(const json_t *package)
 {
-    if (!after_prefix(json_text(package, "repository"), "file:"))
-        return subject_of_manifest(package_manifest(package));
-
     struct artifact_id subject = subject_of_manifest(package_manifest(package));
-    subject_done(&subject);
-    subject.tree = json_pack("{ss}", ".", subject.digest + strlen("sha256:"));
+
+    if (after_prefix(json_text(package, "repository"), "file:"))
+        json_decref(
+            EXCHANGE(subject.tree, json_pack("{ss}", ".", subject.digest + strlen("sha256:"))));
     return subject;
 }
 
@@ -57,7 +56,7 @@ struct artifact_id subject_of_package(const json_t *package)
 static bool names_manifest(const json_t *subjects, const char *hex)
 {
     json_foreach_item(each, subjects)
-        if (streq(json_text(json_object_get(each, "digest"), "sha256"), hex) &&
+        if (streq(json_text_at(each, "digest.sha256"), hex) &&
             !json_flag(json_object_get(each, "annotations"), FILE_MARK))
             return true;
     return false;

@@ -37,8 +37,8 @@ static void read_attestation(struct context *context, const struct node *node,
     if (!attestation.type)
         report(context, node->at, "an attestation needs a \"predicateType\"");
     if (attestation.assertion &&
-        !(attestation.parsed = cel_parse(&context->arena, attestation.assertion,
-                                         (const char *[]){"predicate", NULL}, &error)))
+        !(attestation.parsed =
+              cel_parse(&context->arena, attestation.assertion, TEXTS("predicate"), &error)))
         report(context, values[1]->at, "in \"%s\": %s", attestation.assertion, error.text);
     vec_push(&context->arena, &trusted->attestations, attestation);
 }
@@ -83,8 +83,8 @@ static void read_document(struct trust_policy *trust, const struct node *root)
                "it lacks \"%s\"; a policy here needs \"apiVersion: " API_VERSION
                "\", and \"kind: " KIND "\" or \"kind: ToolPolicy\"",
                top[members[0] != NULL]);
-    (void)read_choice(context, members[0], "apiVersion", (const char *[]){API_VERSION, NULL}, 0);
-    (void)read_choice(context, members[1], "kind", (const char *[]){KIND, NULL}, 0);
+    (void)read_choice(context, members[0], "apiVersion", TEXTS(API_VERSION), 0);
+    (void)read_choice(context, members[1], "kind", TEXTS(KIND), 0);
     read_fields(context, members[3], "spec", keys, values);
     trust->allows_local &= read_flag(context, values[0], keys[0]);
     trust->allows_unsigned &= read_flag(context, values[1], keys[1]);

@@ -161,8 +161,7 @@ static int hear(struct hearing hearing, struct error *error)
 /* The rest of a chain is never used, since the trusted root has it. It may not hold a root. */
 static X509 *leaf_of(const json_t *material)
 {
-    const json_t *chain =
-        json_object_get(json_object_get(material, "x509CertificateChain"), "certificates");
+    const json_t *chain = json_at(material, "x509CertificateChain.certificates");
 
     for (size_t i = 0; i < json_array_size(chain); i++) {
         auto_certificate X509 *each =

@@ -70,7 +70,7 @@ static EVP_PKEY *decrypt_key(const char *base64)
 
     ask_for_password(&password);
     if (!key || sodium_init() < 0 || put_from_base64(&salt, json_text(kdf, "salt")) < 0 ||
-        put_from_base64(&nonce, json_text(json_object_get(sealed, "cipher"), "nonce")) < 0 ||
+        put_from_base64(&nonce, json_text_at(sealed, "cipher.nonce")) < 0 ||
         nonce.size != crypto_secretbox_NONCEBYTES ||
         put_from_base64(&box, json_text(sealed, "ciphertext")) < 0 ||
         !EVP_PBE_scrypt(buf_text(&password), password.size, (u8 *)salt.data, salt.size,

@@ -11,14 +11,11 @@
 
 static int read_index(const struct layout *layout, json_t **ret, struct error *error)
 {
-    auto_buf struct buf path = {}, text = {};
+    auto_buf struct buf path = {};
 
     buf_printf(&path, "%s/index.json", layout->folder);
-
-    const int r = read_file_at(AT_FDCWD, buf_text(&path), MAX_MANIFEST_BYTES, &text);
-    *ret = r == -ENOENT
-               ? json_pack("{si ss s[]}", "schemaVersion", 2, "mediaType", INDEX_TYPE, "manifests")
-               : json_loads(buf_text(&text), 0, NULL);
+    if (read_json_at(AT_FDCWD, buf_text(&path), MAX_MANIFEST_BYTES, 0, ret) == -ENOENT)
+        *ret = json_pack("{si ss s[]}", "schemaVersion", 2, "mediaType", INDEX_TYPE, "manifests");
     return json_is_array(json_object_get(*ret, "manifests"))
                ? 0
                : fail(error, -EBADMSG, "%s is not the index of an OCI layout", buf_text(&path));
@@ -66,7 +63,7 @@ static int list_referrers(struct shelf *shelf, const char *digest, json_t **ret,
                                     ? NULL
                                     : json_loads(buf_text(&text), 0, NULL);
 
-        if (streq(json_text(json_object_get(manifest, "subject"), "digest"), digest))
+        if (streq(json_text_at(manifest, "subject.digest"), digest))
             (void)json_array_append(*ret, descriptor);
     }
     return r;
@@ -80,7 +77,7 @@ static int save(const struct layout *layout, const char *within, const char *nam
     buf_printf(&path, "%s/%s", layout->folder, within);
 
     auto_close int dir = open_made_directory(buf_text(&path), 0755);
-    const int r = dir < 0 ? dir : replace_file_at(dir, name, text, strlen(text), true) ?: or_errno(fchmodat(dir, name, 0644, 0));
+    const int r = dir < 0 ? dir : replace_public_file_at(dir, name, text, strlen(text));
     return r < 0 ? fail(error, r, "cannot write to %s: %m", buf_text(&path)) : 0;
 }
 

@@ -8,9 +8,7 @@
 
 bool is_digest(const char *text)
 {
-    const char *hex = after_prefix(text, "sha256:") ?: "";
-
-    return strlen(hex) == (size_t)SHA256_HEX && !hex[strspn(hex, "0123456789abcdef")];
+    return is_hex(after_prefix(text, "sha256:") ?: "", SHA256_HEX);
 }
 
 const char *digest_of_text(const char *text, size_t size, char ret[static DIGEST_SIZE])
@@ -130,11 +128,9 @@ json_t *package_of_manifest(const char *repository, const char *manifest)
 json_t *package_of_file(const char *path, const char *text, const char *bundle)
 {
     auto_arena struct arena arena = {};
-    json_t *package = new_package(arena_printf(&arena, "file:%s", path));
-    json_auto_t *blob = add_blob(package, "", text);
+    json_t *package = package_of_manifest(arena_printf(&arena, "file:%s", path), text);
 
-    (void)json_object_update_new(package, json_pack("{ss so}", "digest", json_text(blob, "digest"),
-                                                    "bundle", json_lossless(bundle)));
+    (void)json_object_set_new(package, "bundle", json_lossless(bundle));
     return package;
 }
 

@@ -58,14 +58,13 @@ struct attestation {
 
 typedef VEC(struct attestation) demands;
 
-/* Of more bundles than a package keeps, it reads only until DEMANDED are met. */
-int collect_package(struct shelf *shelf, const struct reference *reference, const demands *demanded,
-                    json_t **ret, struct error *error);
+/* Of more bundles than a package keeps, it reads only until DEMANDED are met. Unless it IS_POLICY,
+ * it may be any artifact, whose layers are left out. */
+int collect_package(struct shelf *shelf, const struct reference *reference, bool is_policy,
+                    const demands *demanded, json_t **ret, struct error *error);
 int deliver_package(struct shelf *shelf, const json_t *package, const char *tag,
                     struct error *error);
-/* These two are for any artifact. They leave its layers out, and the second its manifest too. */
-int collect_evidence(struct shelf *shelf, const struct reference *reference,
-                     const demands *demanded, json_t **ret, struct error *error);
+/* For any artifact. It leaves its manifest and its layers out. */
 int deliver_evidence(struct shelf *shelf, const json_t *package, struct error *error);
 /* KEY may be NULL. */
 int make_package(const struct reference *reference, const char *text, struct evp_pkey_st *key,

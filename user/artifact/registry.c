@@ -126,8 +126,8 @@ int registry_put_blob(struct registry *registry, const char *url, struct request
     return registry_send(registry, &request, BLOB_TYPE, &response, error);
 }
 
-static int put_manifest(struct registry *registry, const char *name, const char *type,
-                        const char *text, struct response *ret, struct error *error)
+int registry_put_manifest(struct registry *registry, const char *name, const char *type,
+                          const char *text, struct response *ret, struct error *error)
 {
     return registry_ask(registry, "PUT", arena_printf(&registry->arena, "manifests/%s", name), type,
                         text, REPLY_BYTES, ret, error);
@@ -140,24 +140,24 @@ static int put(struct shelf *shelf, const char *text, json_t *descriptor, const 
     auto_response struct response response = {};
     json_auto_t *listed = NULL;
     char digest[DIGEST_SIZE];
-    int r = descriptor ? put_manifest(registry, tag ?: json_text(descriptor, "digest"),
-                                      MANIFEST_TYPE, text, &response, error)
+    int r = descriptor ? registry_put_manifest(registry, tag ?: json_text(descriptor, "digest"),
+                                               MANIFEST_TYPE, text, &response, error)
                        : registry_put_blob(registry, NULL, (struct request_to){.body = text},
                                            digest_of_text(text, strlen(text), digest), error);
     auto_free char *noted = response_header(&response, "OCI-Subject");
 
     if (r < 0 || !subject || noted || (r = read_fallback(registry, subject, &listed, error)) < 0)
         return r;
-    for (size_t i = 0; i < json_array_size(listed); i++)
-        if (streq(json_text(json_array_get(listed, i), "digest"), json_text(descriptor, "digest")))
+    json_foreach_item(each, listed)
+        if (streq(json_text(each, "digest"), json_text(descriptor, "digest")))
             return 0;
     (void)json_array_append(listed, descriptor);
 
     json_auto_t *index =
         json_pack("{si ss sO}", "schemaVersion", 2, "mediaType", INDEX_TYPE, "manifests", listed);
     auto_free char *listing = json_dumps(index, JSON_COMPACT);
-    return put_manifest(registry, fallback_tag(registry, subject), INDEX_TYPE, listing ?: "",
-                        &response, error);
+    return registry_put_manifest(registry, fallback_tag(registry, subject), INDEX_TYPE,
+                                 listing ?: "", &response, error);
 }
 
 /* Under sudo it has been acting as the invoker, with root in reserve. */
@@ -205,7 +205,7 @@ int registry_talk(struct registry *registry, registry_work *work, const void *da
 static int collect(struct registry *registry, const void *demanded, json_t **ret,
                    struct error *error)
 {
-    return collect_package(&registry->shelf, registry->reference, demanded, ret, error);
+    return collect_package(&registry->shelf, registry->reference, true, demanded, ret, error);
 }
 
 static int deliver(struct registry *registry, const void *package, json_t **ret,
@@ -217,7 +217,7 @@ static int deliver(struct registry *registry, const void *package, json_t **ret,
 static int collect_for_any(struct registry *registry, const void *demanded, json_t **ret,
                            struct error *error)
 {
-    return collect_evidence(&registry->shelf, registry->reference, demanded, ret, error);
+    return collect_package(&registry->shelf, registry->reference, false, demanded, ret, error);
 }
 
 static int deliver_for_any(struct registry *registry, const void *package, json_t **ret,

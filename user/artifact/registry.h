@@ -16,7 +16,7 @@ int pull_package(const struct reference *reference, const struct access *access,
                  const demands *demanded, json_t **ret, struct error *error);
 int push_package(const struct reference *reference, const struct access *access,
                  const json_t *package, struct error *error);
-/* As collect_evidence() and deliver_evidence(). */
+/* As collect_package() for any artifact, and deliver_evidence(). */
 int pull_evidence(const struct reference *reference, const struct access *access,
                   const demands *demanded, json_t **ret, struct error *error);
 int push_evidence(const struct reference *reference, const struct access *access,

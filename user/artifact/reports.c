@@ -57,17 +57,15 @@ bool is_complete(const json_t *report, struct error *error)
 /* Members that a later release adds, such as a line's number, do not make it another. */
 static void add_items(json_t *merged, const json_t *report, const char *member)
 {
-    static const char *const keys[] = {"severity", "kind",    "scanner", "rule",
-                                       "path",     "message", "op",      "target"};
-
     if (json_is_array(json_object_get(report, member)) && !json_object_get(merged, member))
         set_member(merged, member, json_object());
     json_foreach_item(item, json_object_get(report, member)) {
         json_t *known = json_object();
         char hex[SHA256_HEX + 1] = "";
 
-        for (size_t j = 0; j < COUNT_OF(keys); j++)
-            (void)json_object_set(known, keys[j], json_object_get(item, keys[j]));
+        copy_members(
+            known, item,
+            TEXTS("severity", "kind", "scanner", "rule", "path", "message", "op", "target"));
         (void)json_digest(known, hex);
         set_member(json_object_get(merged, member), hex, known);
     }

@@ -56,11 +56,9 @@ static int signed_tree(const struct evidence *evidence, const char *bundle, cons
     else if (evidence->manifest.tree && is_about(statement, &evidence->manifest))
         *ret = json_incref(evidence->manifest.tree);
     else
-        *ret = json_pack(
-            "{ss}", ".",
-            json_text(
-                json_object_get(json_array_get(json_object_get(statement, "subject"), 0), "digest"),
-                "sha256"));
+        *ret = json_pack("{ss}", ".",
+                         json_text_at(json_array_get(json_object_get(statement, "subject"), 0),
+                                      "digest.sha256"));
     return 0;
 }
 

@@ -38,6 +38,9 @@ int registry_upload_place(struct registry *registry, struct response *response, 
 /* Ends the upload at URL, or with NULL a new one, with the body of REQUEST. */
 int registry_put_blob(struct registry *registry, const char *url, struct request_to request,
                       const char *digest, struct error *error);
+int registry_put_manifest(struct registry *registry, const char *name, const char *type,
+                          const char *text, struct response *ret, struct error *error);
+
 typedef int registry_work(struct registry *registry, const void *data, json_t **ret,
                           struct error *error);
 /* Runs WORK in a child that has given up root. It may leave RET alone, and RET may be NULL. */

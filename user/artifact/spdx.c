@@ -113,8 +113,8 @@ json_t *bom_as_spdx(const json_t *cyclonedx)
         {}, json_text(cyclonedx, "serialNumber"), NULL, json_array(), json_array()};
 
     /* To the second. */
-    graph.created = arena_printf(&graph.arena, "%.19sZ",
-                                 json_text(json_object_get(cyclonedx, "metadata"), "timestamp"));
+    graph.created =
+        arena_printf(&graph.arena, "%.19sZ", json_text_at(cyclonedx, "metadata.timestamp"));
 
     const char *author =
         add(&graph, "SoftwareAgent", json_pack("{ss}", "name", "agbpf " AGBPF_VERSION));

@@ -18,14 +18,13 @@ const char *store_folder(struct arena *arena, const char *home)
 
 static int load(const char *folder, const char *name, json_t **ret)
 {
-    auto_buf struct buf path = {}, text = {};
+    auto_buf struct buf path = {};
 
     buf_printf(&path, "%s/%s.json", folder, name);
-
-    const int r = read_file_at(AT_FDCWD, buf_text(&path), 8 * (size_t)MAX_PACKAGE_BYTES, &text);
-    return r < 0                                                                ? r
-           : (*ret = json_loads(buf_text(&text), JSON_REJECT_DUPLICATES, NULL)) ? 0
-                                                                                : -EBADMSG;
+    return read_json_at(AT_FDCWD, buf_text(&path), 8 * (size_t)MAX_PACKAGE_BYTES,
+                        JSON_REJECT_DUPLICATES, ret)
+               ?: *ret ? 0
+                       : -EBADMSG;
 }
 
 static int save(int dir, const char *name, const json_t *value, struct error *error)

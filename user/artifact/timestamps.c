@@ -56,8 +56,8 @@ static void hear_timestamp(struct hearing *hearing, const char *base64)
 
 void hear_timestamps(struct hearing *hearing)
 {
-    const json_t *stamps = json_object_get(
-        json_object_get(hearing->material, "timestampVerificationData"), "rfc3161Timestamps");
+    const json_t *stamps =
+        json_at(hearing->material, "timestampVerificationData.rfc3161Timestamps");
 
     for (size_t i = 0; i < json_array_size(stamps) && i < MAX_WITNESSES; i++)
         hear_timestamp(hearing, json_text(json_array_get(stamps, i), "signedTimestamp"));

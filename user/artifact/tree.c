@@ -136,7 +136,7 @@ json_t *statement_to_tree(const json_t *statement)
                                     json_flag(json_object_get(subject, "annotations"), "symlink")
                                         ? "link:"
                                         : "",
-                                    json_text(json_object_get(subject, "digest"), "sha256")));
+                                    json_text_at(subject, "digest.sha256")));
     return tree;
 }
 

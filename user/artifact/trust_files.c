@@ -9,8 +9,6 @@
 
 #include <fcntl.h>
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 static const char *const own_keys[] = {"allowLocal", "allowUnsigned", "repositories", NULL};
 
 /* The value of the first of these keys, in any letter case. */
@@ -25,13 +23,13 @@ static const struct node *member_among(const struct node *map, const char *const
 /* A ToolPolicy; or a map that is no policy of any kind, such as a signature bundle. */
 static bool is_another_document(const struct node *root)
 {
-    const struct node *kind = member_among(root, WORDS("kind"));
+    const struct node *kind = member_among(root, TEXTS("kind"));
 
     if (root->type != NODE_MAP || member_among(root, own_keys) ||
-        member_among(member_among(root, WORDS("spec")), own_keys))
+        member_among(member_among(root, TEXTS("spec")), own_keys))
         return false;
-    return kind ? find_word(kind->text, WORDS("ToolPolicy")) == 0
-                : root->children.count && !member_among(root, WORDS("apiVersion", "spec", "<<"));
+    return kind ? find_word(kind->text, TEXTS("ToolPolicy")) == 0
+                : root->children.count && !member_among(root, TEXTS("apiVersion", "spec", "<<"));
 }
 
 /* A slip in a ToolPolicy must not stop every other agent from starting. */
@@ -89,7 +87,7 @@ static int may_hold_one(const struct dirent *entry)
 {
     const char *name = entry->d_name;
 
-    return find_word(strrchr(name, '.') ?: "", WORDS(".yaml", ".yml", ".json")) >= 0 &&
+    return find_word(strrchr(name, '.') ?: "", TEXTS(".yaml", ".yml", ".json")) >= 0 &&
            !streq(name, "agbpf.yaml") && !after_prefix(name, ".#") && !after_prefix(name, "._");
 }
 

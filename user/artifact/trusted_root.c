@@ -19,10 +19,9 @@ int add_identity(struct buf *signers, const char *identity, const char *issuer, 
     if (r < 0)
         return fail(error, -EINVAL, "cannot read the trusted root %s: %s", root, strerror(-r));
 
-    json_auto_t *signer = json_pack(
-        "{so so so?}", "identity", json_lossless(identity), "issuer", json_lossless(issuer), "root",
-        json_loads(buf_text(&text) + byte_order_mark_size(buf_text(&text)), 0, NULL));
-    if (!after_prefix(json_text(json_object_get(signer, "root"), "mediaType"),
+    json_auto_t *signer = json_pack("{so so so?}", "identity", json_lossless(identity), "issuer",
+                                    json_lossless(issuer), "root", json_of_text(buf_text(&text)));
+    if (!after_prefix(json_text_at(signer, "root.mediaType"),
                       "application/vnd.dev.sigstore.trustedroot"))
         return fail(error, -EINVAL, "%s is not a Sigstore trusted_root.json", root);
     if (!identity[strspn(identity, "*")])
@@ -73,8 +72,7 @@ certificates *chain_of(const json_t *authority)
 {
     certificates *chain = sk_X509_new_null();
 
-    json_foreach_item(holder,
-                      json_object_get(json_object_get(authority, "certChain"), "certificates")) {
+    json_foreach_item(holder, json_at(authority, "certChain.certificates")) {
         auto_certificate X509 *certificate = read_certificate(holder);
 
         if (certificate && sk_X509_push(chain, certificate) > 0)
@@ -106,7 +104,7 @@ certificates *path_to(const json_t *authority, X509 *leaf, time_t time, int purp
 const json_t *find_log(const json_t *logs, const void *id, size_t size)
 {
     json_foreach_item(log, logs)
-        if (base64_is(json_text(json_object_get(log, "logId"), "keyId"), id, size))
+        if (base64_is(json_text_at(log, "logId.keyId"), id, size))
             return log;
     return NULL;
 }

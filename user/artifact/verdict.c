@@ -19,8 +19,7 @@ demands demands_on(struct trust_policy *trust, const char *repository, const cha
         if (fnmatch(trusted->pattern, repository, 0) != 0)
             continue;
         vec_push(arena, &all, signature_by(trusted->keys));
-        vec_foreach(wanted, &trusted->attestations)
-            vec_push(arena, &all, *wanted);
+        vec_append(arena, &all, &trusted->attestations);
     }
     return all;
 }

@@ -10,13 +10,6 @@ static bool is(const json_t *object, const char *key, const char *value)
     return streq(json_text(object, key), value);
 }
 
-static void copy_members(json_t *to, const json_t *from, const char *const *keys)
-{
-    for (; *keys; keys++)
-        if (json_object_get(from, *keys))
-            (void)json_object_set(to, *keys, json_object_get(from, *keys));
-}
-
 void put_user(struct buf *out, const json_t *run, u64 uid)
 {
     const json_t *user = json_object_get(run, "user"), *by = json_object_get(run, "by");

@@ -45,4 +45,28 @@ _Noreturn void out_of_memory(void);
     for (__typeof__(*(vec)->items) *item = (vec)->items; \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
+#define vec_append(arena, vec, more) \
+    vec_foreach(added_, more)        \
+    vec_push(arena, vec, *added_)
+
+/* Leaves only the items for which CONDITION holds. */
+#define vec_keep(item, vec, condition)           \
+    do {                                         \
+        size_t kept_ = 0;                        \
+        vec_foreach(item, vec)                   \
+            if (condition)                       \
+                (vec)->items[kept_++] = *(item); \
+        (vec)->count = kept_;                    \
+    } while (0)
+
+/* The first item with that `name`, or NULL. */
+#define vec_named(vec, wanted)                                     \
+    ({                                                             \
+        __typeof__(*(vec)->items) *found_ = NULL;                  \
+        for (size_t at_ = 0; !found_ && at_ < (vec)->count; at_++) \
+            if (strcmp((vec)->items[at_].name, wanted) == 0)       \
+                found_ = &(vec)->items[at_];                       \
+        found_;                                                    \
+    })
+
 typedef VEC(const char *) strings;

@@ -84,6 +84,11 @@ int replace_file_at(int dir, const char *name, const void *bytes, size_t size, b
     return durable ? or_errno(fsync(dir)) : 0;
 }
 
+int replace_public_file_at(int dir, const char *name, const void *bytes, size_t size)
+{
+    return replace_file_at(dir, name, bytes, size, true) ?: or_errno(fchmodat(dir, name, 0644, 0));
+}
+
 int create_shared_file(int dir, const char *name, int flags, gid_t group)
 {
     auto_close int fd = openat(dir, name, flags | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0640);
@@ -91,6 +96,11 @@ int create_shared_file(int dir, const char *name, int flags, gid_t group)
     if (fd < 0 || (group != (gid_t)-1 && (fchown(fd, -1, group) < 0 || fchmod(fd, 0640) < 0)))
         return negative_errno();
     return TAKE_FD(fd);
+}
+
+int open_directory(const char *path)
+{
+    return or_errno(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
 int open_made_directory(const char *path, mode_t mode)
@@ -106,7 +116,7 @@ int open_made_directory(const char *path, mode_t mode)
     }
     if (mkdir(path, mode) < 0 && errno != EEXIST)
         return negative_errno();
-    return or_errno(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    return open_directory(path);
 }
 
 DIR *list_directory(int dir)

@@ -21,10 +21,13 @@ bool await_room(int fd, int patience_ms);
 int write_text_at(int dir, const char *path, const char *text);
 /* A reader sees the old contents or the new. With DURABLE, also after a power loss. */
 int replace_file_at(int dir, const char *name, const void *bytes, size_t size, bool durable);
+/* Likewise, durably and for all to read. */
+int replace_public_file_at(int dir, const char *name, const void *bytes, size_t size);
 /* Opens it, making it if need be, so that GROUP may read it; -1 is none. */
 int create_shared_file(int dir, const char *name, int flags, gid_t group);
 /* With no symlink on the way, since an agent may have made any name there. */
 int open_plainly(const char *path, u64 flags);
+int open_directory(const char *path);
 /* Makes the folder and its parents as needed, and returns a descriptor for it. */
 int open_made_directory(const char *path, mode_t mode);
 /* As far as it can, following no link and entering no mount. */

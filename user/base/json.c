@@ -25,6 +25,34 @@ bool json_flag(const json_t *object, const char *key)
     return json_is_true(json_object_get(object, key));
 }
 
+json_t *json_at(const json_t *value, const char *path)
+{
+    const char *end = strchrnul(path, '.');
+    json_t *member = json_object_getn(value, path, end - path);
+
+    return *end ? json_at(member, end + 1) : member;
+}
+
+const char *json_text_at(const json_t *value, const char *path)
+{
+    return json_string_value(json_at(value, path)) ?: "";
+}
+
+json_t *json_find(const json_t *list, const char *key, u64 number)
+{
+    json_foreach_item(item, list)
+        if (json_count(item, key) == number)
+            return item;
+    return NULL;
+}
+
+void remove_found(json_t *list, const char *key, u64 number)
+{
+    for (size_t i = json_array_size(list); i-- > 0;)
+        if (json_count(json_array_get(list, i), key) == number)
+            (void)json_array_remove(list, i);
+}
+
 bool json_lists(const json_t *list, const char *text)
 {
     json_foreach_item(item, list)
@@ -105,10 +133,15 @@ static int append(const char *bytes, size_t size, void *out)
     return 0;
 }
 
-void put_json_line(struct buf *out, const json_t *value)
+void put_json_text(struct buf *out, const json_t *value)
 {
     if (json_dump_callback(value, append, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY))
         out->failed = true;
+}
+
+void put_json_line(struct buf *out, const json_t *value)
+{
+    put_json_text(out, value);
     buf_putc(out, '\n');
 }
 
@@ -129,6 +162,32 @@ void print_json_line(const json_t *value)
 
     put_json_line(&line, value);
     (void)fputs(buf_text(&line), stdout);
+}
+
+void put_new_json_line(struct buf *out, json_t *value)
+{
+    put_json_line(out, value);
+    json_decref(value);
+}
+
+void print_new_json_line(json_t *value)
+{
+    print_json_line(value);
+    json_decref(value);
+}
+
+json_t *json_of_text(const char *text)
+{
+    return json_loads(text + byte_order_mark_size(text), 0, NULL);
+}
+
+int read_json_at(int dir, const char *path, size_t limit, size_t flags, json_t **ret)
+{
+    auto_buf struct buf text = {};
+    const int r = read_file_at(dir, path, limit, &text);
+
+    *ret = r < 0 ? NULL : json_loads(buf_text(&text), flags, NULL);
+    return r;
 }
 
 int replace_json_at(int dir, const char *name, const json_t *value, bool durable)
@@ -158,6 +217,25 @@ const char **json_to_argv(const json_t *list)
     for (size_t i = 0; argv && i < json_array_size(list); i++)
         argv[i] = json_string_value(json_array_get(list, i));
     return argv;
+}
+
+void set_count(json_t *object, const char *key, u64 count)
+{
+    set_member(object, key, json_integer((json_int_t)count));
+}
+
+void copy_members(json_t *to, const json_t *from, const char *const *keys)
+{
+    for (; *keys; keys++)
+        (void)json_object_set(to, *keys, json_object_get(from, *keys));
+}
+
+bool same_members(const json_t *one, const json_t *two, const char *const *keys)
+{
+    while (*keys && json_equal(json_object_get(one, *keys) ?: json_null(),
+                               json_object_get(two, *keys) ?: json_null()))
+        keys++;
+    return !*keys;
 }
 
 void remove_members(json_t *object, const char *const *keys)

@@ -28,13 +28,23 @@ const char *json_optional(const json_t *object, const char *key);
 /* 0 if the member is absent or not an integer. */
 u64 json_count(const json_t *object, const char *key);
 bool json_flag(const json_t *object, const char *key);
+/* As json_object_get() and json_text(), for a PATH with dots between its members. */
+json_t *json_at(const json_t *value, const char *path);
+const char *json_text_at(const json_t *value, const char *path);
+/* The first object of the array whose member KEY is this number, or NULL. */
+json_t *json_find(const json_t *list, const char *key, u64 number);
+/* Takes all of those out. */
+void remove_found(json_t *list, const char *key, u64 number);
 /* Does the array have this string? */
 bool json_lists(const json_t *list, const char *text);
 bool json_has_item(const json_t *list, const json_t *item);
 /* These take VALUE, and end the process if there is no memory. */
 void set_member(json_t *object, const char *key, json_t *value);
 void append_item(json_t *array, json_t *value);
-/* KEYS ends with NULL. */
+void set_count(json_t *object, const char *key, u64 count);
+/* For these, KEYS ends with NULL. A member that is absent is the same as null. */
+void copy_members(json_t *to, const json_t *from, const char *const *keys);
+bool same_members(const json_t *one, const json_t *two, const char *const *keys);
 void remove_members(json_t *object, const char *const *keys);
 /* Its strings and a NULL, in an array for the caller to free; or NULL. */
 const char **json_to_argv(const json_t *list);
@@ -50,8 +60,17 @@ json_t *json_lossless(const char *text);
 json_t *texts_to_json(const strings *texts);
 /* Compact and in ASCII, so that nothing in it can act on a terminal, then a newline. */
 void put_json_line(struct buf *out, const json_t *value);
+/* With no newline. */
+void put_json_text(struct buf *out, const json_t *value);
 /* Those of an object that has some, each after a comma. */
 void put_json_members(struct buf *out, const json_t *object);
 void print_json_line(const json_t *value);
-/* As replace_file_at(), with that line. */
+/* These two release VALUE. */
+void put_new_json_line(struct buf *out, json_t *value);
+void print_new_json_line(json_t *value);
+/* What follows any byte order mark; or NULL. */
+json_t *json_of_text(const char *text);
+/* Fails as read_file_at() does. RET is NULL then, and for what is not JSON by jansson's FLAGS. */
+int read_json_at(int dir, const char *path, size_t limit, size_t flags, json_t **ret);
+/* As replace_file_at(), with the line of put_json_line(). */
 int replace_json_at(int dir, const char *name, const json_t *value, bool durable);

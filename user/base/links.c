@@ -104,3 +104,10 @@ int compare_in_tree(const char *one, const char *two)
             : *two      ? (u8)*two + 1
                         : 0);
 }
+
+const char *real_path(struct arena *arena, const char *path)
+{
+    auto_free char *real = realpath(path, NULL);
+
+    return real ? arena_copy(arena, real, strlen(real)) : NULL;
+}

@@ -16,6 +16,8 @@ struct link_filter {
 const char *resolve_path(struct arena *arena, const char *root, const char *path,
                          struct link_filter *filter);
 
+/* As realpath(). */
+const char *real_path(struct arena *arena, const char *path);
 /* Where a shell would find NAME, not yet resolved; or NULL. */
 const char *search_path(struct arena *arena, const char *root, const char *path, const char *name);
 

@@ -3,6 +3,7 @@
 #include "base/secrets_parts.h"
 
 #include "base/sieve.h"
+#include "base/text.h"
 
 #include <strings.h>
 
@@ -213,7 +214,7 @@ static bool take(struct secret_search *text, size_t *i, const char *const *words
     return *words;
 }
 
-#define TAKE(text, i, ...) take(text, i, (const char *const[]){__VA_ARGS__, NULL})
+#define TAKE(text, i, ...) take(text, i, TEXTS(__VA_ARGS__))
 
 /* As in `password: &str = "…"`. */
 static bool take_type(struct secret_search *text, size_t *i)

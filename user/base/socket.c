@@ -27,6 +27,17 @@ struct sockaddr_un socket_address_at(int folder, const char *name)
     return address;
 }
 
+int open_pair(int *ret_one, int *ret_other)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return negative_errno();
+    *ret_one = ends[0];
+    *ret_other = ends[1];
+    return 0;
+}
+
 int listen_at(const struct addrinfo *address)
 {
     auto_close int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

@@ -18,6 +18,8 @@
 int daemon_socket_address(const char *name, struct sockaddr_un *ret);
 /* By way of /proc, since the folder's own path may be too long for one. */
 struct sockaddr_un socket_address_at(int folder, const char *name);
+/* The two ends of a stream, which are left alone if it fails. */
+int open_pair(int *ret_one, int *ret_other);
 /* A listening socket that does not block. */
 int listen_at(const struct addrinfo *address);
 /* Sends TEXT with up to three. FLAGS are those of sendmsg(). */

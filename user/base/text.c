@@ -4,6 +4,7 @@
 #include "base/block.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <strings.h>
 
 size_t utf8_decode(const char *text, size_t size, u32 *ret_code_point)
@@ -199,6 +200,49 @@ bool lists_text(const strings *list, const char *text)
         if (streq(*each, text))
             return true;
     return false;
+}
+
+bool fits_any(const char *text, const char *const *globs, int flags)
+{
+    while (*globs && fnmatch(*globs, text, flags) != 0)
+        globs++;
+    return *globs;
+}
+
+bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !after_prefix(text, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
+
+void push_texts(struct arena *arena, strings *list, const char *const *texts)
+{
+    while (*texts)
+        vec_push(arena, list, *texts++);
+}
+
+strings split_text(struct arena *arena, const char *text, const char *separators)
+{
+    strings parts = {};
+
+    for (char *rest = text ? arena_copy(arena, text, strlen(text)) : NULL; rest;)
+        vec_push(arena, &parts, strsep(&rest, separators));
+    return parts;
+}
+
+const char *join_texts(struct arena *arena, const strings *list, const char *between)
+{
+    auto_buf struct buf all = {};
+
+    vec_foreach(text, list)
+        buf_printf(&all, "%s%s", text == list->items ? "" : between, *text);
+    return arena_text(arena, &all);
+}
+
+bool is_hex(const char *text, size_t digits)
+{
+    return strlen(text) == digits && is_made_of(text, "0123456789abcdef");
 }
 
 bool ends_with(const char *text, const char *suffix)

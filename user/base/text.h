@@ -65,6 +65,19 @@ static inline size_t byte_order_mark_size(const char *text)
     return after_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
 }
 
+/* A NULL-ended list, which lasts as long as the block that it is in. */
+#define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* These take such lists. FLAGS are those of fnmatch(). */
+bool fits_any(const char *text, const char *const *globs, int flags);
+bool starts_with_any(const char *text, const char *const *prefixes);
+void push_texts(struct arena *arena, strings *list, const char *const *texts);
+
+/* At each of the SEPARATORS, so parts may be empty. NULL has none. */
+strings split_text(struct arena *arena, const char *text, const char *separators);
+const char *join_texts(struct arena *arena, const strings *list, const char *between);
+/* Is it just so many hexadecimal digits, in lower case? */
+bool is_hex(const char *text, size_t digits);
 bool lists_text(const strings *list, const char *text);
 bool ends_with(const char *text, const char *suffix);
 int parse_number(const char *text, u64 max, u64 *ret);

@@ -30,15 +30,16 @@ static int check_compiles(const json_t *call, const struct proposal *proposal, s
 
     rules_apply(&context, policy, rules, "");
     (void)policy_finish(&context, policy, &environment, &checked);
-    vec_foreach(diagnostic, &context.diagnostics)
-        if (!diagnostic->warning)
-            return fail(error, -EINVAL, "no rule can say that: %s", diagnostic->message);
-    return r;
+    return context.errors
+               ? fail(error, -EINVAL, "no rule can say that: %s", first_error(&context)->message)
+               : r;
 }
 
 static int find_proposal(struct arena *arena, const json_t *call, const char *target,
                          struct proposal *ret, struct error *error)
 {
+    if (json_optional(call, "project") && json_count(call, "person") != the_person())
+        return fail(error, -EINVAL, "only the person who started an agent can save rules for it");
     if (!proposal_for(arena, call, target, ret))
         return fail(error, -EINVAL, "no saved rule can allow that. %s",
                     json_optional(call, "layer")
@@ -73,17 +74,13 @@ int answer_and_save(struct connection *connection, u64 id, bool allow, const cha
         return send_answer(connection, id, allow, duration, reason, error);
 
     const int r = ask_daemon(connection, json_pack("{ss}", "do", "approvals"), &reply, error);
-    json_foreach_item(call, json_object_get(reply, "waiting")) {
-        if (json_count(call, "id") != id)
-            continue;
-        if (json_optional(call, "project") && json_count(call, "person") != the_person())
-            return fail(error, -EINVAL,
-                        "only the person who started an agent can save rules for it");
-        return find_proposal(&arena, call, json_text(call, "target"), &proposal, error)
-            ?: send_answer(connection, id, allow, duration, reason, error)
-            ?: save(&arena, call, &proposal, NULL, error);
-    }
-    return r ?: fail(error, -EINVAL, "no call with the id %llu is waiting", id);
+    const json_t *call = json_find(json_object_get(reply, "waiting"), "id", id);
+
+    if (!call)
+        return r ?: fail(error, -EINVAL, "no call with the id %llu is waiting", id);
+    return find_proposal(&arena, call, json_text(call, "target"), &proposal, error)
+        ?: send_answer(connection, id, allow, duration, reason, error)
+        ?: save(&arena, call, &proposal, NULL, error);
 }
 
 static bool any_awaits_rules(const json_t *names)
@@ -191,13 +188,9 @@ int do_allow(const struct options *options)
                              ? folder_to_allow(options->arena, call, group->target)
                              : group->target;
     if (!target)
-        r = fail(&error, -EINVAL,
-                 "the folder around that is too broad to allow; leave out --folder");
-    else if (json_optional(call, "project") && json_count(call, "person") != the_person())
-        r = fail(&error, -EINVAL, "only the person who started an agent can save rules for it");
-    else
-        r = find_proposal(options->arena, call, target, &proposal, &error)
-                ?: save(options->arena, call, &proposal, &agents, &error);
+        return usage_error("the folder around that is too broad to allow; leave out --folder");
+    r = find_proposal(options->arena, call, target, &proposal, &error)
+            ?: save(options->arena, call, &proposal, &agents, &error);
     return r < 0 ? exit_status(r, &error)
                  : tell_of_change("Allowed", &proposal, json_text(call, "project"), agents);
 }
@@ -214,10 +207,12 @@ int do_allow_list(const struct options *options)
                                                      false, &saved, &error),
                                           &error);
 
+    if (status)
+        return status;
     json_foreach_index(i, rule, saved_rules(&saved)) {
         const struct proposal proposal = proposal_from_json(rule);
 
-        if (status || options->values[OPT_JSON]) {
+        if (options->values[OPT_JSON]) {
             put_json_line(&out, rule);
             continue;
         }
@@ -227,8 +222,6 @@ int do_allow_list(const struct options *options)
         put_display(&out, json_text(rule, "policy"));
         buf_puts(&out, *json_text(rule, "policy") ? ")\n" : "\n");
     }
-    if (status)
-        return status;
     if (!out.size && !options->values[OPT_JSON])
         buf_puts(&out, "No rule is saved for this project.\n");
     print_buf(stdout, &out);
@@ -252,9 +245,7 @@ int do_allow_remove(const struct options *options)
     if (status)
         return status;
     if (parse_number(given, json_array_size(saved_rules(&saved)), &number) < 0 || !number)
-        return exit_status(
-            fail(&error, -EINVAL, "\"%s\" is not a number from \"agbpf allow list\"", given),
-            &error);
+        return usage_error("\"%s\" is not a number from \"agbpf allow list\"", given);
 
     json_auto_t *rule = json_incref(json_array_get(saved_rules(&saved), number - 1));
     const struct proposal proposal = proposal_from_json(rule);

@@ -62,10 +62,8 @@ static int answer(const struct options *options, bool allow)
     u64 id = 0;
 
     if (parse_number(options->operands.items[0], LLONG_MAX, &id) < 0)
-        return exit_status(fail(&error, -EINVAL,
-                                "\"%s\" is not an id; \"agbpf approvals\" lists them",
-                                options->operands.items[0]),
-                           &error);
+        return usage_error("\"%s\" is not an id; \"agbpf approvals\" lists them",
+                           options->operands.items[0]);
 
     const int r = connect_to(&connection, CONTROL_SOCKET, &error)
                       ?: answer_and_save(&connection, id, allow, options->values[OPT_FOR] ?: "once",

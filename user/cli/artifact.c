@@ -24,12 +24,8 @@ static void side_done(struct side *side)
 static int locate(const struct options *options, const char *given, const char **ret,
                   struct error *error)
 {
-    auto_free char *real = realpath(given, NULL);
-
-    if (!real)
-        return fail(error, -EINVAL, "cannot find %s: %s", given, strerror(errno));
-    *ret = arena_printf(options->arena, "%s", real);
-    return 0;
+    *ret = real_path(options->arena, given);
+    return *ret ? 0 : fail(error, -EINVAL, "cannot find %s: %s", given, strerror(errno));
 }
 
 static int save_bundle(const char *path, const char *name, const struct buf *bundle,
@@ -49,27 +45,31 @@ int do_artifact_sign(const struct options *options)
     auto_key struct evp_pkey_st *key = NULL;
     auto_buf struct buf bundle = {};
     json_auto_t *tree = NULL;
-    const char *path = "";
+    const char *path;
     struct error error;
-    int r = options->values[OPT_KEY] ? 0 : fail(&error, -EINVAL, "this needs --key");
 
-    r = r ?: locate(options, options->operands.items[0], &path, &error);
+    if (!options->values[OPT_KEY])
+        return usage_error("this needs --key");
+    int r = locate(options, options->operands.items[0], &path, &error);
+
     r = r ?: read_private_key(options->values[OPT_KEY], &key, &error);
     r = r ?: survey_tree("", path, &tree, NULL, &error);
-    if (r == 0 && !json_object_size(tree))
-        r = fail(&error, -EINVAL, "%s has no file to sign", path);
+    if (r < 0)
+        return exit_status(r, &error);
+    if (!json_object_size(tree))
+        return usage_error("%s has no file to sign", path);
 
     const char *name =
         options->values[OPT_BUNDLE] ?: arena_printf(options->arena, "%s" BUNDLE_SUFFIX, path);
-    json_auto_t *statement = r < 0 ? NULL : tree_to_statement(tree);
-    r = r ?: sign_statement(key, statement, &bundle, &error);
+    json_auto_t *statement = tree_to_statement(tree);
+
+    r = sign_statement(key, statement, &bundle, &error);
     if ((r = r ?: save_bundle(path, name, &bundle, options->arena, &error)) < 0)
         return exit_status(r, &error);
 
-    json_auto_t *report = json_pack("{so sI}", "bundle", json_lossless(name), "files",
-                                    (json_int_t)json_object_size(tree));
     if (options->values[OPT_JSON])
-        print_json_line(report);
+        print_new_json_line(json_pack("{so sI}", "bundle", json_lossless(name), "files",
+                                      (json_int_t)json_object_size(tree)));
     else
         say("signed %zu files in %s", json_object_size(tree), name);
     return 0;
@@ -89,8 +89,7 @@ static void put_change(struct buf *out, const json_t *change, const char *whole)
         buf_puts(&line, "finding: ");
         put_finding(&line, change);
     }
-    put_display(out, buf_text(&line));
-    buf_putc(out, '\n');
+    put_display_line(out, "", buf_text(&line));
 }
 
 static int report_changes(const struct options *options, const struct side *old,
@@ -162,9 +161,9 @@ int do_artifact_verify(const struct options *options)
     if (r != -EKEYREJECTED && r != -EBADMSG && r != -ENOKEY)
         return r < 0 ? exit_status(r, &error) : report_changes(options, &old, &new);
 
-    json_auto_t *report = json_pack("{sb so}", "ok", false, "problem", json_lossless(error.text));
     if (options->values[OPT_JSON])
-        print_json_line(report);
+        print_new_json_line(
+            json_pack("{sb so}", "ok", false, "problem", json_lossless(error.text)));
     else
         say("%s is refused: %s", path, error.text);
     return EXIT_FINDING;

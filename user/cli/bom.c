@@ -51,18 +51,15 @@ int do_bom(const struct options *options)
     const char *agent =
         options->operands.count ? options->operands.items[0] : options->values[OPT_AGENT];
     CLEANUP(bom_done) struct bom bom = bom_new(agent ?: "agent");
-    const int is_spdx = find_word(options->values[OPT_FORMAT] ?: "cyclonedx",
-                                  (const char *[]){"cyclonedx", "spdx", NULL});
+    const int is_spdx =
+        find_word(options->values[OPT_FORMAT] ?: "cyclonedx", TEXTS("cyclonedx", "spdx"));
     auto_buf struct buf out = {};
 
-    if (is_spdx < 0) {
-        say("--format takes cyclonedx or spdx, and not \"%s\"", options->values[OPT_FORMAT]);
-        return EXIT_USAGE;
-    }
-    if (!agent && !options->values[OPT_POLICY]) {
-        say("name an agent, whose records are in the log; or give --policy");
-        return EXIT_USAGE;
-    }
+    if (is_spdx < 0)
+        return usage_error("--format takes cyclonedx or spdx, and not \"%s\"",
+                           options->values[OPT_FORMAT]);
+    if (!agent && !options->values[OPT_POLICY])
+        return usage_error("name an agent, whose records are in the log; or give --policy");
 
     const int status = !output_is_free(options) ? EXIT_USAGE : (agent ? read_log(options, &bom) : 0) ?: options->values[OPT_POLICY] ? read_policy(options, &bom) : 0;
     if (status)

@@ -97,18 +97,13 @@ int do_completion(const struct options *options)
     const char *shell = options->operands.items[0];
     auto_buf struct buf out = {};
 
-    if (!streq(shell, "bash") && !streq(shell, "zsh")) {
-        say("there is completion for bash and zsh, and not for \"%s\"", shell);
-        return EXIT_USAGE;
-    }
+    if (!streq(shell, "bash") && !streq(shell, "zsh"))
+        return usage_error("there is completion for bash and zsh, and not for \"%s\"", shell);
     buf_puts(&out, streq(shell, "zsh") ? "#compdef agbpf\n" : "");
     put_chooser(&out);
-    put_verbs_after(&out, "");
-    put_verbs_after(&out, "policy ");
-    put_verbs_after(&out, "config ");
-    put_verbs_after(&out, "log ");
-    put_verbs_after(&out, "artifact ");
-    put_verbs_after(&out, "model ");
+    for (const char *const *group = TEXTS("", "policy ", "config ", "log ", "artifact ", "model ");
+         *group; group++)
+        put_verbs_after(&out, *group);
     for (const struct verb *verb = verbs; verb->name; verb++)
         if (verb->summary)
             put_options_of(&out, verb);

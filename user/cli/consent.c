@@ -22,7 +22,7 @@ struct exploration {
 
 static const json_t *argv_of_process(const json_t *call)
 {
-    return json_object_get(json_object_get(call, "process"), "argv");
+    return json_at(call, "process.argv");
 }
 
 static const char *read_of_repository(const struct exploration *work, const char *folder,
@@ -78,7 +78,7 @@ static const char *url_of_push(const struct exploration *work, const char *branc
 static void follow_to_host(const struct exploration *work, const char *host, u64 port, bool signs)
 {
     set_member(work->follows, "host", json_string(host));
-    set_member(work->follows, "port", json_integer((json_int_t)port));
+    set_count(work->follows, "port", port);
     set_member(work->follows, "signs", json_boolean(signs && work->environment->ssh_agent));
 }
 
@@ -175,7 +175,7 @@ void consent_to(struct run *run, const json_t *call, enum reach_of_answer reach)
     json_t *consent = json_deep_copy(call);
 
     set_member(consent, "reach", json_integer(reach));
-    set_member(consent, "until", json_integer((json_int_t)(boot_ns() + CONSENT_NS)));
+    set_count(consent, "until", boot_ns() + CONSENT_NS);
     append_item(run->consents, consent);
 }
 

@@ -30,9 +30,8 @@ static void print_changes(const changes *found)
         (void)json_array_append_new(change->direction == WIDER ? wider : narrower,
                                     change_to_json(change));
 
-    json_auto_t *report = json_pack("{sb sO sO}", "widened", has_widened(found), "wider", wider,
-                                    "narrower", narrower);
-    print_json_line(report);
+    print_new_json_line(json_pack("{sb sO sO}", "widened", has_widened(found), "wider", wider,
+                                  "narrower", narrower));
 }
 
 static void print_summary(struct arena *arena, const struct checked_policy *before,

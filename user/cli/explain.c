@@ -46,10 +46,8 @@ static int explain_one(const struct inquiry *inquiry, enum op op, const strings 
     struct finding finding;
     const char *problem = explain(inquiry, op, target, &finding);
 
-    if (problem) {
-        say("\"%s\" %s", target->count ? target->items[0] : "", problem);
-        return EXIT_USAGE;
-    }
+    if (problem)
+        return usage_error("\"%s\" %s", target->count ? target->items[0] : "", problem);
 
     json_auto_t *description =
         describe(inquiry, finding.is_of_connection ? OP_CONNECT : op, &finding);
@@ -98,12 +96,11 @@ int do_explain(const struct options *options)
     struct environment environment = {};
     struct checked_policy checked;
 
-    if (op < 0 || op == OP_SYSTEM) {
-        say("\"%s\" is not an operation; expected read, write, delete, exec, connect, listen, "
+    if (op < 0 || op == OP_SYSTEM)
+        return usage_error(
+            "\"%s\" is not an operation; expected read, write, delete, exec, connect, listen, "
             "resolve, tool, http or model",
             options->operands.items[0]);
-        return EXIT_USAGE;
-    }
 
     int status = environment_to_inspect(options, &environment)
                      ?: project_inspect(options, &environment, &context, &checked);
@@ -116,19 +113,15 @@ int do_explain(const struct options *options)
         name_caller(&checked.inquiry, options->values[OPT_PROGRAM]);
     checked.inquiry.may_create = true;
     checked.inquiry.caller.spent = options->values[OPT_SPENT];
-    for (char *rest = arena_printf(options->arena, "%s", options->values[OPT_MARKED] ?: "");
-         rest && *rest;)
-        vec_push(options->arena, &checked.inquiry.caller.marks, strsep(&rest, ","));
+    checked.inquiry.caller.marks = split_text(options->arena, options->values[OPT_MARKED], ",");
     if (op == OP_EXEC) {
         const strings argv = command_words(&context, targets);
 
         return explain_one(&checked.inquiry, op, &argv, options->values[OPT_JSON]);
     }
     if (op == OP_HTTP || (op == OP_TOOL && targets.count == 2 && targets.items[1][0] == '{')) {
-        const char *call = targets.items[0];
+        const char *call = join_texts(options->arena, &targets, " ");
 
-        for (size_t i = 1; i < targets.count; i++)
-            call = arena_printf(options->arena, "%s %s", call, targets.items[i]);
         return explain_one(&checked.inquiry, op, &(strings){&call, 1, 0},
                            options->values[OPT_JSON]);
     }

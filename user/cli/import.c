@@ -65,10 +65,8 @@ int do_policy_import(const struct options *options)
     r = r < 0 ? fail(&error, r, "%s", r == -EFBIG ? "it is over the limit of 8 MiB" : strerror(-r))
               : policy_import(options->arena, path, buf_text(&text), text.size, &environment,
                               &imported, &error);
-    if (r < 0) {
-        say("cannot import %s: %s", path, error.text);
-        return EXIT_USAGE;
-    }
+    if (r < 0)
+        return usage_error("cannot import %s: %s", path, error.text);
 
     const int status = deliver(options, &imported);
     draft_done(&imported.draft);

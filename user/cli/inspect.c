@@ -63,23 +63,21 @@ static int keep_finding(void *context, const struct finding *finding)
 
 static int refuse_kind(struct arena *arena, const char *name, struct error *error)
 {
-    auto_buf struct buf all = {};
     strings names = {};
 
-    for (const char *const *kind = kind_names; *kind; kind++)
-        vec_push(arena, &names, *kind);
+    push_texts(arena, &names, kind_names);
     for (int id = 0; id < DETECTOR_COUNT; id++)
         vec_push(arena, &names, detectors[id].kind);
-    vec_foreach(kind, &names)
-        buf_printf(&all, "%s%s", all.size ? ", " : "", *kind);
-    vec_push(arena, &names, (const char *)NULL);
+    const char *all = join_texts(arena, &names, ", ");
+
+    vec_push(arena, &names, NULL);
 
     const char *close = closest_word(name, names.items);
     if (close)
         return fail(error, -EINVAL, "there is no kind \"%s\"; did you mean \"%s\"?", name, close);
     if (!*name)
-        return fail(error, -EINVAL, "--detect needs one or more of: %s", buf_text(&all));
-    return fail(error, -EINVAL, "there is no kind \"%s\"; there are: %s", name, buf_text(&all));
+        return fail(error, -EINVAL, "--detect needs one or more of: %s", all);
+    return fail(error, -EINVAL, "there is no kind \"%s\"; there are: %s", name, all);
 }
 
 static int read_kinds(struct inspection *inspection, struct error *error)

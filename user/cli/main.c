@@ -25,10 +25,8 @@ static int run_verb(const struct verb *verb, int argc, char **argv, struct arena
     struct options options = {.arena = arena};
     struct error error;
 
-    if (parse_options(verb, argc, argv, &options, &error) < 0) {
-        say("%s; see \"agbpf %s --help\"", error.text, verb->name);
-        return EXIT_USAGE;
-    }
+    if (parse_options(verb, argc, argv, &options, &error) < 0)
+        return usage_error("%s; see \"agbpf %s --help\"", error.text, verb->name);
     if (verb_takes(verb, OPT_VM) && verb->main != do_run && choose_vm(&options, &error) < 0)
         return exit_status(-EINVAL, &error);
     if (verb->summary)
@@ -72,7 +70,7 @@ static int dispatch(int argc, char **argv)
         return asked ? 0 : EXIT_USAGE;
     }
 
-    vec_push(&arena, &names, (const char *)NULL);
+    vec_push(&arena, &names, NULL);
 
     const char *given = is_group ? both : first, *close = closest_word(given, names.items);
     say("there is no command \"%s\"; %s \"agbpf %s\"%s", given, close ? "did you mean" : "see",

@@ -115,10 +115,8 @@ int do_manual(const struct options *options)
     const char *section = options->operands.count ? options->operands.items[0] : "1";
     auto_buf struct buf out = {};
 
-    if (!streq(section, "1") && !streq(section, "5")) {
-        say("the sections are 1, for the commands, and 5, for policies");
-        return EXIT_USAGE;
-    }
+    if (!streq(section, "1") && !streq(section, "5"))
+        return usage_error("the sections are 1, for the commands, and 5, for policies");
     (streq(section, "1") ? put_commands_page : put_policy_page)(&out);
     print_buf(stdout, &out);
     return 0;

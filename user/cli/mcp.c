@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* `mcp` and `mcp accept`. */
 #include "artifact/seal.h"
+#include "base/file.h"
 #include "base/places.h"
 #include "base/text.h"
 #include "cli/environment.h"
@@ -38,11 +39,10 @@ static int wrap_server(const struct options *options)
     struct environment environment;
     struct checked_policy checked;
 
-    if (!name || !options->values[OPT_POLICY]) {
-        say("wrapping a server needs --policy and --name; inside an agent, give only the server's "
+    if (!name || !options->values[OPT_POLICY])
+        return usage_error(
+            "wrapping a server needs --policy and --name; inside an agent, give only the server's "
             "name");
-        return EXIT_USAGE;
-    }
     if (!check_name(name) || environment_to_inspect(options, &environment))
         return EXIT_USAGE;
 
@@ -55,7 +55,7 @@ static int wrap_server(const struct options *options)
     if (print_diagnostics(&context))
         return failures == context.errors ? EXIT_FINDING : EXIT_USAGE;
     checked.policy->audit |= options->values[OPT_AUDIT] != NULL;
-    vec_push(options->arena, &argv, (const char *)NULL);
+    vec_push(options->arena, &argv, NULL);
     return run_gate_alone(checked.policy, name, log_folder(options, name), argv.items);
 }
 
@@ -96,8 +96,7 @@ static int accept_tools(const struct options *options, const json_t *names, json
                         struct error *error)
 {
     const char *name = options->operands.items[0];
-    auto_close int dir = open(log_folder(options, name), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    auto_connection struct connection connection = NO_CONNECTION;
+    auto_close int dir = open_directory(log_folder(options, name));
     json_auto_t *reply = NULL;
     int r =
         dir < 0 || flock(dir, LOCK_EX) < 0
@@ -106,10 +105,8 @@ static int accept_tools(const struct options *options, const json_t *names, json
 
     if (r < 0 || options->values[OPT_LOG_DIR])
         return r;
-    r = connect_to(&connection, CONTROL_SOCKET, error)
-            ?: ask_daemon(&connection,
-                          json_pack("{ss ss sO}", "do", "accept", "server", name, "tools", names),
-                          &reply, error);
+    r = call_daemon(json_pack("{ss ss sO}", "do", "accept", "server", name, "tools", names), &reply,
+                    error);
     (void)json_array_extend(tools, json_object_get(reply, "tools"));
     return r == -ECONNREFUSED || json_array_size(tools) ? 0 : r;
 }
@@ -118,24 +115,20 @@ static void put_tool(struct buf *out, const json_t *tool)
 {
     buf_printf(out, "%-10s%s  ", json_flag(tool, "changed") ? "accepted" : "unchanged",
                json_text(tool, "digest"));
-    put_display(out, json_text(tool, "name"));
-    if (json_flag(tool, "changed")) {
-        buf_puts(out, "\n    ");
-        put_display(out, json_text(tool, "definition"));
-    }
-    buf_putc(out, '\n');
+    put_display_line(out, "", json_text(tool, "name"));
+    if (json_flag(tool, "changed"))
+        put_display_line(out, "    ", json_text(tool, "definition"));
 }
 
 int do_mcp_accept(const struct options *options)
 {
-    json_auto_t *names = json_array(), *tools = json_array();
+    const strings given = {options->operands.items + 1, options->operands.count - 1, 0};
+    json_auto_t *names = texts_to_json(&given), *tools = json_array();
     auto_buf struct buf out = {};
     struct error error;
 
     if (!check_name(options->operands.items[0]))
         return EXIT_USAGE;
-    for (size_t i = 1; i < options->operands.count; i++)
-        (void)json_array_append_new(names, json_lossless(options->operands.items[i]));
 
     int r = accept_tools(options, names, tools, &error);
     if (r == 0 && !json_array_size(tools))

@@ -10,18 +10,7 @@ static int read_environment(const struct options *options, struct environment *r
 {
     if (!options->operands.count || !options->values[OPT_POLICY])
         return environment_to_inspect(options, ret);
-    say("name the policy once: as an operand or with --policy");
-    return EXIT_USAGE;
-}
-
-static void print_report(const char *source, const struct context *context, size_t tests,
-                         size_t failures)
-{
-    json_auto_t *report =
-        json_pack("{so sb sI sI so}", "policy", json_lossless(source), "ok", !context->errors,
-                  "tests", (json_int_t)tests, "failed_tests", (json_int_t)failures, "diagnostics",
-                  diagnostics_to_json(context));
-    print_json_line(report);
+    return usage_error("name the policy once: as an operand or with --policy");
 }
 
 static int check_one(const char *source, const struct environment *environment, bool json)
@@ -37,7 +26,10 @@ static int check_one(const char *source, const struct environment *environment, 
         policy_warn_shadowed(&checked);
     put_display(&name, source);
     if (json)
-        print_report(source, &context, tests, failures);
+        print_new_json_line(json_pack("{so sb sI sI so}", "policy", json_lossless(source), "ok",
+                                      !context.errors, "tests", (json_int_t)tests, "failed_tests",
+                                      (json_int_t)failures, "diagnostics",
+                                      diagnostics_to_json(&context)));
     else if (!print_diagnostics(&context))
         printf("%s: ok (rules: %zu, tests passed: %zu)\n", buf_text(&name),
                checked.policy->rules.count, tests);

@@ -149,13 +149,16 @@ int begin_saving(struct arena *arena, const char *folder, struct saved *ret, str
 
 int finish_saving(struct saved *saved, json_t **ret_agents, struct error *error)
 {
-    auto_connection struct connection connection = NO_CONNECTION;
     json_auto_t *reply = NULL;
     int r = become(the_person(), error) ?: saved_write(saved, error);
 
     close_fd(&saved->lock);
-    r = become(getuid(), error) ?: r ?: connect_to(&connection, CONTROL_SOCKET, error)
-        ?: ask_daemon(&connection, json_pack("{ss sI ss}", "do", "saved", "person", (json_int_t)the_person(), "project", json_text(saved->document, "project")), &reply, error);
+    r = become(getuid(), error) ?: r;
+    r = r
+            ?: call_daemon(json_pack("{ss sI ss}", "do", "saved", "person",
+                                     (json_int_t)the_person(), "project",
+                                     json_text(saved->document, "project")),
+                           &reply, error);
     if (ret_agents)
         *ret_agents = json_incref(json_object_get(reply, "agents"));
     return r == -ECONNREFUSED && uses_vm() ? 0 : r;

@@ -199,11 +199,12 @@ static void take_input(struct run *run, const struct buf *typed)
         taker = &run->relay.input;
     if (typed->size)
         keys_take(&prompt->keys, typed->data, typed->size, boot_ns(), &run->relay.input, taker);
-    for (size_t i = 0; i < text.size && prompt->is_typing && question_by_id(run, prompt->id); i++)
-        type_reason(run, question_by_id(run, prompt->id), (u8)text.data[i]);
+    for (size_t i = 0;
+         i < text.size && prompt->is_typing && json_find(run->questions, "id", prompt->id); i++)
+        type_reason(run, json_find(run->questions, "id", prompt->id), (u8)text.data[i]);
 
     const int key = keys_next(&prompt->keys, boot_ns());
-    json_t *call = question_by_id(run, prompt->id);
+    json_t *call = json_find(run->questions, "id", prompt->id);
     if (key != KEY_NONE && call)
         prompt->is_typing ? type_reason(run, call, key) : press(run, call, key);
 }

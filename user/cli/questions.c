@@ -9,32 +9,15 @@
 
 static const char *const durations[] = {"once", "agent", "always"};
 
-json_t *question_by_id(const struct run *run, u64 id)
-{
-    json_foreach_item(call, run->questions)
-        if (json_count(call, "id") == id)
-            return call;
-    return NULL;
-}
-
-static void forget_question(struct run *run, u64 id)
-{
-    for (size_t i = json_array_size(run->questions); i-- > 0;)
-        if (json_count(json_array_get(run->questions, i), "id") == id)
-            (void)json_array_remove(run->questions, i);
-}
-
 /* In all that the prompt says of what they would do. */
 static bool are_alike(const json_t *one, const json_t *two)
 {
-    static const char *const keys[] = {"op",        "target",       "rule",       "layer",
-                                       "arguments", "argv",         "also",       "change",
-                                       "suspect",   "renamed_from", "renamed_to", "link_to"};
+    static const char *const keys[] = {"op",         "target",  "rule",   "layer",   "arguments",
+                                       "argv",       "also",    "change", "suspect", "renamed_from",
+                                       "renamed_to", "link_to", NULL};
 
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (!json_equal(json_object_get(one, keys[i]) ?: json_null(),
-                        json_object_get(two, keys[i]) ?: json_null()))
-            return false;
+    if (!same_members(one, two, keys))
+        return false;
     return one == two ||
            (!json_object_get(one, "argv_bytes") && !json_object_get(two, "argv_bytes") &&
             (!streq(json_text(one, "op"), "exec") ||
@@ -175,7 +158,7 @@ void question_arrives(struct run *run, json_t *call, bool may_answer)
 {
     json_auto_t *owned = call;
 
-    if (question_by_id(run, json_count(owned, "id")) || try_staging(run, owned))
+    if (json_find(run->questions, "id", json_count(owned, "id")) || try_staging(run, owned))
         return;
     if (act_as(&run->launch.account))
         explore_call(run, owned);
@@ -185,17 +168,15 @@ void question_arrives(struct run *run, json_t *call, bool may_answer)
     if (consent && approve_sequel(run, owned, consent, &(struct error){}) == 0)
         return;
     set_member(owned, "may_answer", json_boolean(may_answer));
-    set_member(
-        owned, "deadline",
-        json_integer((json_int_t)(boot_ns() + json_count(owned, "seconds_left") * NSEC_PER_SEC)));
+    set_count(owned, "deadline", boot_ns() + json_count(owned, "seconds_left") * NSEC_PER_SEC);
     append_item(run->questions, TAKE_PTR(owned));
 }
 
 void question_is_settled(struct run *run, u64 id, bool is_allowed)
 {
-    json_auto_t *call = json_incref(question_by_id(run, id));
+    json_auto_t *call = json_incref(json_find(run->questions, "id", id));
 
-    forget_question(run, id);
+    remove_found(run->questions, "id", id);
     if (is_allowed && json_flag(call, "offer"))
         (void)grant_offer(run, call, op_of_offer(call), &(struct error){});
 }

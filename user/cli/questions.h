@@ -7,7 +7,6 @@
 /* Settles it at once where nobody need be asked. Takes CALL. */
 void question_arrives(struct run *run, json_t *call, bool may_answer);
 void question_is_settled(struct run *run, u64 id, bool is_allowed);
-json_t *question_by_id(const struct run *run, u64 id);
 /* How many waiting calls one answer to CALL is for. */
 size_t count_alike(const struct run *run, const json_t *call);
 

@@ -13,7 +13,7 @@
 
 void put_refusal(struct buf *out, const json_t *refusal)
 {
-    const char *program = json_text(json_object_get(refusal, "process"), "exe");
+    const char *program = json_text_at(refusal, "process.exe");
 
     put_call_summary(out, refusal);
     if (*program) {
@@ -73,8 +73,7 @@ bool proposal_for(struct arena *arena, const json_t *call, const char *target, s
         arena, &environment,
         &(struct refused_call){op_of(call), from_lossless(arena, target),
                                streq(rule, "default") || json_flag(call, "offer") ? NULL : rule,
-                               json_flag(call, "needs_allow"),
-                               json_object_get(json_object_get(call, "process"), "argv")});
+                               json_flag(call, "needs_allow"), json_at(call, "process.argv")});
     return true;
 }
 
@@ -112,18 +111,6 @@ void add_fixes(struct arena *arena, json_t *refusal)
     add_fix(arena, refusal, "folder_fix", folder_to_allow(arena, refusal, target));
 }
 
-static bool are_alike(const json_t *a, const json_t *b)
-{
-    static const char *const keys[] = {"run",    "op",      "rule",     "layer",   "message",
-                                       "answer", "comment", "enforced", "liftable"};
-
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (!json_equal(json_object_get(a, keys[i]) ?: json_null(),
-                        json_object_get(b, keys[i]) ?: json_null()))
-            return false;
-    return true;
-}
-
 /* What the group would be about with REFUSAL in it, or NULL if that does not belong there. */
 static const char *target_with(struct arena *arena, const struct refusal_group *group,
                                const json_t *refusal)
@@ -131,7 +118,9 @@ static const char *target_with(struct arena *arena, const struct refusal_group *
     const struct environment environment = environment_of_call(refusal);
     const char *target = json_text(refusal, "target");
 
-    if (!are_alike(group->latest, refusal))
+    if (!same_members(group->latest, refusal,
+                      TEXTS("run", "op", "rule", "layer", "message", "answer", "comment",
+                            "enforced", "liftable")))
         return NULL;
     if (!json_flag(refusal, "liftable") || streq(target, group->target) ||
         (may_widen(refusal) && is_within(target, group->target)))

@@ -54,7 +54,7 @@ static int drop_repeated_signature(const struct options *options, struct referen
     if (r < 0)
         return r;
     reference.version = json_text(package, "digest");
-    r = layout.folder ? collect_package(&layout.shelf, &reference, &demanded, &there, error)
+    r = layout.folder ? collect_package(&layout.shelf, &reference, true, &demanded, &there, error)
                       : pull_package(&reference, &access, &demanded, &there, error);
     if (r == 0 && check_signature(there, buf_text(&own), error) == 0)
         (void)json_array_clear(json_object_get(package, "referrers"));
@@ -75,9 +75,8 @@ int do_policy_push(const struct options *options)
     int r = read_file_at(AT_FDCWD, path, MAX_POLICY_BYTES, &text);
 
     if (r < 0)
-        return exit_status(fail(&error, -EINVAL, "cannot read %s: %s", path,
-                                r == -EFBIG ? "it is over the limit of 8 MiB" : strerror(-r)),
-                           &error);
+        return usage_error("cannot read %s: %s", path,
+                           r == -EFBIG ? "it is over the limit of 8 MiB" : strerror(-r));
     if (buf_text(&text) && !is_fit_to_push(path, &text, options->arena))
         return EXIT_USAGE;
     r = parse_reference(options->arena, options->operands.items[1], &reference, &error) ?: (key_file ? read_private_key(key_file, &key, &error) : 0)

@@ -130,11 +130,10 @@ int start_keeper(struct run *run, struct error *error)
 int open_gateway(struct run *run, json_t **ret, struct error *error)
 {
     auto_connection struct connection connection = NO_CONNECTION;
-    json_auto_t *request = json_pack("{ss ss}", "do", "gateway", "name", run->launch.agent);
     auto_buf struct buf line = {};
     int r = connect_to(&connection, CONTROL_SOCKET, error);
 
-    put_json_line(&line, request);
+    put_new_json_line(&line, json_pack("{ss ss}", "do", "gateway", "name", run->launch.agent));
     if (r == 0 && (r = send_descriptors(connection.fd, buf_text(&line), &run->door, 1, 0)) < 0)
         return fail(error, r, "cannot ask the daemon for a gateway: %m");
     connection.awaits_reply = true;

@@ -8,12 +8,8 @@
 
 int run_asks(const struct run *run, json_t *request, struct error *error)
 {
-    auto_connection struct connection connection = NO_CONNECTION;
-    json_auto_t *owned = request;
-
-    set_member(owned, "name", json_string(run->launch.agent));
-    return connect_to(&connection, CONTROL_SOCKET, error)
-               ?: ask_daemon(&connection, json_incref(owned), NULL, error);
+    set_member(request, "name", json_string(run->launch.agent));
+    return call_daemon(request, NULL, error);
 }
 
 /* The policy's tests are not run again: they are of the policy, and not of what a person adds. */
@@ -26,10 +22,9 @@ int run_compile(const struct run *run, struct context *context, struct checked_p
     if (project_prepare(&run->project, rules, context, ret))
         seal_artifacts(context, ret->policy, "");
     ret->policy->audit = run->checked.policy->audit;
-    vec_foreach(diagnostic, &context->diagnostics)
-        if (!diagnostic->warning)
-            return fail(error, -EINVAL, "%s: %s", diagnostic->at.file, diagnostic->message);
-    return 0;
+    const struct diagnostic *problem = first_error(context);
+
+    return problem ? fail(error, -EINVAL, "%s: %s", problem->at.file, problem->message) : 0;
 }
 
 int run_update_policy(struct run *run, struct error *error)

@@ -4,6 +4,7 @@
 #include "cli/run.h"
 
 #include "base/proc.h"
+#include "base/text.h"
 #include "cli/vm.h"
 #include "vm/session.h"
 
@@ -77,8 +78,7 @@ int start_vm(struct run *run, struct error *error)
     order.door = run->door;
     run->staging.store = NULL; /* the guest has a /tmp of its own */
     run->launch.is_in_vm = true;
-    vec_push(run->options->arena, &run->launch.added, (const char *)CHOSEN_VM_VARIABLE);
-    vec_push(run->options->arena, &run->launch.added, (const char *)"AGBPF_RUN_DIR");
+    push_texts(run->options->arena, &run->launch.added, TEXTS(CHOSEN_VM_VARIABLE, "AGBPF_RUN_DIR"));
     r = command_streams_open(&run->launch.streams, &order.streams) ?: or_errno(pipe2(ends, O_CLOEXEC)) ?: (run->vm = or_errno(fork()));
     if (r == 0)
         become_vm(run, &order, ends[1], parent);

@@ -5,6 +5,7 @@
 #include "artifact/attest.h"
 #include "artifact/tree.h"
 #include "base/file.h"
+#include "base/links.h"
 #include "base/places.h"
 #include "base/progress.h"
 #include "base/text.h"
@@ -69,19 +70,16 @@ int do_scan_install(const struct options *options)
 static int read_skipped(struct request *request, struct error *error)
 {
     struct arena *arena = request->options->arena;
-    const char *given = request->options->values[OPT_SKIP], *const *names = scanner_names(arena);
+    const strings given = split_text(arena, request->options->values[OPT_SKIP], ","),
+                  names = scanner_names(arena);
 
-    for (char *rest = given ? arena_printf(arena, "%s", given) : NULL, *name;
-         (name = strsep(&rest, ","));) {
-        const int known = find_word(name, names);
-        auto_buf struct buf all = {};
+    vec_foreach(name, &given) {
+        const int known = find_word(*name, names.items);
 
-        for (size_t i = 0; names[i]; i++)
-            buf_printf(&all, "%s%s", i ? ", " : "", names[i]);
         if (known < 0)
-            return fail(error, -EINVAL, "there is no scanner \"%s\"; there are: %s", name,
-                        buf_text(&all));
-        vec_push(arena, &request->scan.skipped, names[known]);
+            return fail(error, -EINVAL, "there is no scanner \"%s\"; there are: %s", *name,
+                        join_texts(arena, &names, ", "));
+        vec_push(arena, &request->scan.skipped, names.items[known]);
     }
     return 0;
 }
@@ -140,11 +138,10 @@ static int pull_target(struct request *request, struct error *error)
 
 static int copy_path(struct request *request, struct error *error)
 {
-    auto_free char *real = realpath(request->target, NULL);
+    const char *real = request->path = real_path(request->scan.arena, request->target);
 
     if (!real)
         return fail(error, -EINVAL, "%s", strerror(errno));
-    request->path = arena_printf(request->scan.arena, "%s", real);
     if (request->key && is_hub_snapshot(request->scan.arena, real))
         return fail(
             error, -EINVAL,

@@ -50,19 +50,16 @@ static void watch_done(struct watch *watch)
 static _Noreturn void become_run(const struct watch *watch, const int stdio[static 3], pid_t parent)
 {
     struct arena *arena = watch->scan->arena;
-    const char *fixed[] = {"agbpf",          "run",      "--no-ask",           "--name",
-                           watch->agent,     "--policy", watch->stage->policy, "--workspace",
-                           watch->scan->copy};
     strings words = {};
 
-    for (size_t i = 0; i < COUNT_OF(fixed); i++)
-        vec_push(arena, &words, fixed[i]);
+    push_texts(arena, &words,
+               TEXTS("agbpf", "run", "--no-ask", "--name", watch->agent, "--policy",
+                     watch->stage->policy, "--workspace", watch->scan->copy));
     if (uses_vm())
-        vec_push(arena, &words, (const char *)"--vm");
+        vec_push(arena, &words, "--vm");
     vec_foreach(variable, &watch->stage->variables)
-        vec_push(arena, &words, (const char *)arena_printf(arena, "--set=%s", *variable));
-    vec_foreach(word, &watch->step->command)
-        vec_push(arena, &words, *word);
+        vec_push(arena, &words, arena_printf(arena, "--set=%s", *variable));
+    vec_append(arena, &words, &watch->step->command);
     (void)signal(SIGPIPE, SIG_DFL);
     /* It gets no terminal to write on. */
     if (place_descriptors(stdio, 3) == 0 && setsid() >= 0 && die_with_parent(parent) == 0 &&

@@ -58,7 +58,7 @@ int fetch_package(const struct options *options, const struct reference *referen
         trust.repositories.count = 0;
 
     const demands demanded = demands_on(&trust, reference->repository, keys);
-    return layout.folder ? collect_package(&layout.shelf, reference, &demanded, ret, error)
+    return layout.folder ? collect_package(&layout.shelf, reference, true, &demanded, ret, error)
                          : pull_package(reference, &access, &demanded, ret, error);
 }
 
@@ -170,12 +170,9 @@ void use_sources(const struct options *options)
 
 json_t *whole_source(const char *source)
 {
-    const int builtin =
-        strncasecmp(source, "builtin:", 8) ? -1 : find_word(source + 8, builtin_names);
-    auto_free char *real = builtin < 0 ? realpath(source, NULL) : NULL;
+    auto_arena struct arena arena = {};
 
-    return builtin < 0 ? json_lossless(real ?: source)
-                       : json_sprintf("builtin:%s", builtin_names[builtin]);
+    return json_lossless(source_identity(&arena, source));
 }
 
 json_t *with_sources(json_t *request)

@@ -80,7 +80,7 @@ static bool person_agrees(void)
     if (read(terminal, line, sizeof(line) - 1) < 0)
         return false;
     line[strcspn(line, "\r\n")] = '\0';
-    return find_word(line, (const char *[]){"y", "yes", NULL}) >= 0;
+    return find_word(line, TEXTS("y", "yes")) >= 0;
 }
 
 static int settle_trust(struct project *project, const struct account *account, bool is_given)
@@ -192,8 +192,7 @@ int do_policy_init(const struct options *options)
         return status;
     own.values[OPT_OUTPUT] = arena_printf(arena, "%s/" PROJECT_POLICY, environment.workspace);
     if (access(own.values[OPT_OUTPUT], F_OK) == 0)
-        return exit_status(fail(&error, -EINVAL, "%s exists already", own.values[OPT_OUTPUT]),
-                           &error);
+        return usage_error("%s exists already", own.values[OPT_OUTPUT]);
     status = exit_status(
         saved_open(arena, the_person(), main_work_tree(arena, &environment), false, &saved, &error),
         &error);

@@ -72,6 +72,9 @@ static inline int exit_status(int result, const struct error *error)
     return result == -EINVAL ? EXIT_USAGE : EXIT_UNABLE;
 }
 
+/* Says what is wrong with what the user gave, and evaluates to the exit status. */
+#define usage_error(...) (say(__VA_ARGS__), EXIT_USAGE)
+
 static inline void print_buf(FILE *file, const struct buf *buf)
 {
     if (buf->size)

@@ -31,8 +31,7 @@ void turn_to_vms(struct arena *arena, const char *home)
 
 static void find_running(struct arena *arena)
 {
-    auto_close int runs = open(arena_printf(arena, "%s/" RUNS_FOLDER, chosen_vm_folder),
-                               O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_close int runs = open_directory(arena_printf(arena, "%s/" RUNS_FOLDER, chosen_vm_folder));
     auto_closedir DIR *listing = runs < 0 ? NULL : list_directory(runs);
     const char *wanted = getenv(CHOSEN_VM_VARIABLE);
     auto_buf struct buf names = {};
@@ -112,8 +111,7 @@ int do_vm_setup(const struct options *options)
     int r = choose_account(options, &account, &error);
 
     if (r < 0 || !account.home)
-        return exit_status(
-            r ?: fail(&error, -EINVAL, "you have no home folder to keep a kernel in"), &error);
+        return exit_status(r, &error) ?: usage_error("you have no home folder to keep a kernel in");
     if ((geteuid() == 0 && run_script("", &account)) ||
         run_script(vm_folder(options->arena, account.home), &account))
         return EXIT_UNABLE;

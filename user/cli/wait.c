@@ -13,10 +13,8 @@ int do_wait(const struct options *options)
     const u64 began_ns = boot_ns();
     u64 patience_ns = ~0ULL;
 
-    if (timeout && parse_duration(timeout, &patience_ns) < 0) {
-        say("--timeout takes a duration such as 90s or 5m, and not \"%s\"", timeout);
-        return EXIT_USAGE;
-    }
+    if (timeout && parse_duration(timeout, &patience_ns) < 0)
+        return usage_error("--timeout takes a duration such as 90s or 5m, and not \"%s\"", timeout);
     for (int told = -1; boot_ns() - began_ns < patience_ns; (void)usleep(PAUSE_US)) {
         const int answer = prctl(PR_AGBPF_POD, 0, 0, 0, 0) < 0 ? errno : 0;
 

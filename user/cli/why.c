@@ -78,17 +78,10 @@ int fetch_refusals(const struct options *options, json_t **ret, size_t *ret_else
 /* As when a command is run again. */
 static bool repeats_a_later_one(const refusal_groups *groups, const struct refusal_group *group)
 {
-    static const char *const keys[] = {"op", "rule", "workspace"};
-
-    for (const struct refusal_group *later = groups->items; later < group; later++) {
-        bool is_same =
-            streq(later->target, group->target) && later->members.count >= group->members.count;
-
-        for (size_t i = 0; i < COUNT_OF(keys); i++)
-            is_same &= streq(json_text(later->latest, keys[i]), json_text(group->latest, keys[i]));
-        if (is_same)
+    for (const struct refusal_group *later = groups->items; later < group; later++)
+        if (streq(later->target, group->target) && later->members.count >= group->members.count &&
+            same_members(later->latest, group->latest, TEXTS("op", "rule", "workspace")))
             return true;
-    }
     return false;
 }
 
@@ -151,10 +144,9 @@ static int answer_hook(struct arena *arena)
              "retry it, and do not try another way to the same thing. Go on without it if you "
              "can; otherwise stop, and tell the user what you need and why.");
 
-    json_auto_t *reply = json_pack("{s{ss ss}}", "hookSpecificOutput", "hookEventName",
-                                   json_optional(input, "hook_event_name") ?: "PostToolUse",
-                                   "additionalContext", buf_text(&text));
-    print_json_line(reply);
+    print_new_json_line(json_pack("{s{ss ss}}", "hookSpecificOutput", "hookEventName",
+                                  json_optional(input, "hook_event_name") ?: "PostToolUse",
+                                  "additionalContext", buf_text(&text)));
     return 0;
 }
 

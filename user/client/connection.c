@@ -208,6 +208,15 @@ int ask_daemon(struct connection *connection, json_t *request, json_t **ret, str
     return r;
 }
 
+int call_daemon(json_t *request, json_t **ret, struct error *error)
+{
+    auto_connection struct connection connection = NO_CONNECTION;
+    json_auto_t *owned = request;
+
+    return connect_to(&connection, CONTROL_SOCKET, error)
+               ?: ask_daemon(&connection, TAKE_PTR(owned), ret, error);
+}
+
 int send_answer(struct connection *connection, u64 id, bool allow, const char *duration,
                 const char *reason, struct error *error)
 {

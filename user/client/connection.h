@@ -40,6 +40,8 @@ int receive_line(struct connection *connection, struct line *ret, struct error *
 int receive_message(struct connection *connection, json_t **ret, struct error *error);
 /* Sends, and receives the reply; RET may be NULL. */
 int ask_daemon(struct connection *connection, json_t *request, json_t **ret, struct error *error);
+/* Likewise, on a connection of its own to the control socket. */
+int call_daemon(json_t *request, json_t **ret, struct error *error);
 /* To a held call. REASON may be NULL. */
 int send_answer(struct connection *connection, u64 id, bool allow, const char *duration,
                 const char *reason, struct error *error);

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/proc.h"
+#include "base/socket.h"
 #include "base/text.h"
 #include "gateway/job.h"
 #include "policy/lang/tool_verdict.h"
@@ -16,20 +17,19 @@ int lone_gateway_start(const json_t *description, int listener, int door, pid_t 
 {
     static const struct job job = {GATEWAY_JOB};
     auto_close int input = memfd_create("input", MFD_CLOEXEC),
-                   namespace = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-    int ends[2];
+                   namespace = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC), ours = -EBADF,
+                   theirs = -EBADF;
 
     if (door < 0 || input < 0 || namespace < 0 ||
         json_dumpfd(description, input, JSON_COMPACT) < 0 || lseek(input, 0, SEEK_SET) < 0 ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 || (*ret_child = fork()) < 0)
+        open_pair(&ours, &theirs) < 0 || (*ret_child = fork()) < 0)
         return fail(error, negative_errno(), "cannot start " GATEWAY_PROGRAM ": %m");
     if (*ret_child == 0)
         job_become(
             &job,
-            (const int[]){input, STDERR_FILENO, STDERR_FILENO, ends[1], listener, namespace, door},
+            (const int[]){input, STDERR_FILENO, STDERR_FILENO, theirs, listener, namespace, door},
             (char *[]){NULL});
-    close_fd(&ends[1]);
-    *ret_socket = ends[0];
+    *ret_socket = TAKE_FD(ours);
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/places.h"
 #include "base/proc.h"
+#include "base/socket.h"
 #include "base/text.h"
 #include "export/position.h"
 #include "export/senders.h"
@@ -65,13 +66,10 @@ static _Noreturn void become_sender(const struct forwarder *forwarder, int chann
 static int start_sender(struct batch *batch)
 {
     const pid_t parent = getpid();
-    int ends[2];
+    auto_close int theirs = -EBADF;
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (open_pair(&batch->channel, &theirs) < 0)
         return negative_errno();
-
-    auto_close int theirs = ends[1];
-    batch->channel = ends[0];
     batch->deadline_ns = boot_ns() + BATCH_NS;
     if ((batch->sender = fork()) == 0)
         become_sender(batch->forwarder, theirs, parent);
@@ -189,7 +187,7 @@ static int end_batch(struct batch *batch, struct receipt *ret)
 static void sync_log(void)
 {
     CLEANUP(reader_done) struct reader reader = {};
-    auto_close int dir = open(place(PLACE_LOG), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_close int dir = open_directory(place(PLACE_LOG));
 
     if (reader_open(&reader, place(PLACE_LOG), &(struct error){}) < 0 || !reader.segment_count)
         return;

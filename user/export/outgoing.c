@@ -22,8 +22,7 @@ int outgoing_make(struct outgoing *outgoing, const struct export *export, json_t
 {
     outgoing_done(outgoing);
     outgoing->record = record;
-    put_json_line(&outgoing->line, record);
-    outgoing->line.size -= outgoing->line.size > 0;
+    put_json_text(&outgoing->line, record);
     return format(outgoing, export);
 }
 

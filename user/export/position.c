@@ -31,12 +31,11 @@ void position_make_folder(const char *name)
 
 int position_load(const char *name, struct export_position *ret, struct error *error)
 {
-    auto_buf struct buf path = {}, text = {};
-    auto_close int dir = open(positions_folder(&path, name), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_buf struct buf path = {};
+    auto_close int dir = open_directory(positions_folder(&path, name));
+    json_auto_t *saved = NULL;
 
-    (void)read_file_at(dir, FILE_NAME, 4096, &text);
-
-    json_auto_t *saved = json_loads(buf_text(&text), 0, NULL);
+    (void)read_json_at(dir, FILE_NAME, 4096, 0, &saved);
     if (json_count(saved, "version") > POSITION_VERSION)
         return fail(error, -EPROTO, "a later agbpf saved its position in %s", buf_text(&path));
     *ret = (struct export_position){.confirmed.seq = json_count(saved, "seq"),
@@ -53,8 +52,7 @@ int position_load(const char *name, struct export_position *ret, struct error *e
 int position_save(const char *name, const struct export_position *position)
 {
     auto_buf struct buf path = {};
-    auto_close int dir =
-        or_errno(open(positions_folder(&path, name), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    auto_close int dir = open_directory(positions_folder(&path, name));
     json_auto_t *saved = json_pack(
         "{si sI sI ss so sI so sI}", "version", POSITION_VERSION, "seq",
         (json_int_t)position->confirmed.seq, "offset", (json_int_t)position->confirmed.offset,

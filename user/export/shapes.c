@@ -21,9 +21,7 @@ static void put_plain(struct buf *out, const struct export *export, const struct
  * to such names as `host`, `agent` and `event`, so a record's members stay beneath one. */
 static void put_enclosed(struct buf *out, json_t *envelope, const char *key, const struct buf *text)
 {
-    json_auto_t *owned = envelope;
-
-    put_json_line(out, owned);
+    put_new_json_line(out, envelope);
     out->failed |= text->failed;
     if (out->failed)
         return;
@@ -80,8 +78,7 @@ static void put_uniform(struct buf *out, const struct outgoing *outgoing)
 
     if (json_is_integer(json_object_get(record, "version")))
         set_member(record, "version", json_sprintf("%llu", json_count(record, "version")));
-    put_json_line(out, record);
-    out->size -= out->size > 0;
+    put_json_text(out, record);
 }
 
 /* Data streams take only `create`. With an id, a record that is sent again is stored once. */

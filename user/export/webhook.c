@@ -2,10 +2,22 @@
 #include "export/webhook.h"
 
 #include "base/json.h"
+#include "base/text.h"
 #include "http/http.h"
 
 #define ATTEMPTS 3
 #define TIMEOUT_S 8
+
+static int deliver(const struct request_to *request, struct error *error)
+{
+    auto_response struct response response = {};
+    const int r = http_send(request, &response, error);
+
+    if (r < 0 || response.status / 100 == 2)
+        return r;
+    return fail(error, is_passing_trouble(response.status) ? -EAGAIN : -EPROTO,
+                "the server answered with status %ld", response.status);
+}
 
 static int run_webhook(void)
 {
@@ -16,16 +28,15 @@ static int run_webhook(void)
 
     buf_printf(&signature, "X-Agbpf-Signature-256: sha256=%s", json_text(job, "signature"));
 
-    const struct request_to post = {
-        json_text(job, "url"),
-        (const char *[]){"Content-Type: application/json", buf_text(&signature), NULL},
-        json_text(job, "body"),
-        strlen(json_text(job, "body")),
-        json_string_value(json_object_get(job, "authorities")),
-        .timeout_s = TIMEOUT_S};
+    const struct request_to post = {json_text(job, "url"),
+                                    TEXTS("Content-Type: application/json", buf_text(&signature)),
+                                    json_text(job, "body"),
+                                    strlen(json_text(job, "body")),
+                                    json_string_value(json_object_get(job, "authorities")),
+                                    .timeout_s = TIMEOUT_S};
     for (unsigned attempt = 0; attempt < ATTEMPTS && r == -EAGAIN; attempt++) {
         (void)sleep(attempt);
-        r = http_deliver(&post, &error);
+        r = deliver(&post, &error);
     }
     if (r < 0)
         (void)fputs(error.text, stderr);

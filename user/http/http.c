@@ -192,17 +192,6 @@ int http_send(const struct request_to *request, struct response *ret, struct err
                 "%s", curl.easy_strerror(code));
 }
 
-int http_deliver(const struct request_to *request, struct error *error)
-{
-    auto_response struct response response = {};
-    const int r = http_send(request, &response, error);
-
-    if (r < 0 || response.status / 100 == 2)
-        return r;
-    return fail(error, is_passing_trouble(response.status) ? -EAGAIN : -EPROTO,
-                "the server answered with status %ld", response.status);
-}
-
 char *response_header(struct response *response, const char *name)
 {
     auto_buf struct buf value = {};

@@ -42,8 +42,6 @@ void response_done(struct response *response);
  * -EPROTO for a certificate that is not trusted, and -EAGAIN where trying again may help. The error
  * leaves the URL out, since that can be a secret. */
 int http_send(const struct request_to *request, struct response *ret, struct error *error);
-/* The same, but only a status of 2xx is a success. */
-int http_deliver(const struct request_to *request, struct error *error);
 /* The value of a header, with repeats joined by commas, for the caller to free; or NULL. */
 char *response_header(struct response *response, const char *name);
 /* REFERENCE as seen from BASE (RFC 3986), with no fragment or default port. For the caller to free;

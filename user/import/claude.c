@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Claude Code's settings, as its pages on permissions, sandboxing and settings describe them. */
+#include "base/links.h"
 #include "import/command.h"
 #include "import/paths.h"
 #include "import/sandbox.h"
@@ -214,10 +215,10 @@ static void import_permissions(const struct section *settings)
 /* A user's own settings are anchored at their folder, and a project's at the project. */
 static const char *anchor_of(const struct import *import, const char *path)
 {
-    auto_free char *real = realpath(path, NULL),
-                   *users = realpath(arena_printf(import->arena, "%s/.claude/settings.json",
-                                                  import->environment->home),
-                                     NULL);
+    struct arena *arena = import->arena;
+    const char *real = real_path(arena, path),
+               *users = real_path(arena, arena_printf(arena, "%s/.claude/settings.json",
+                                                      import->environment->home));
 
     return real && users && streq(real, users) ? "~/.claude" : ".";
 }
@@ -244,7 +245,7 @@ static int import_runtime(const struct section *settings, struct error *error)
             "it has neither Claude Code's \"permissions\" or \"sandbox\", nor sandbox-runtime's "
             "\"network\" or \"filesystem\"");
     *draft = draft_new(settings->import->arena, "sandbox-runtime",
-                       (const char *[]){"builtin:base", "builtin:safeguards", NULL});
+                       TEXTS("builtin:base", "builtin:safeguards"));
     draft_note(draft,
                "Changed: builtin:safeguards stands for the files that sandbox-runtime always "
                "protects, though it asks about some, and it refuses credentials too");
@@ -267,8 +268,7 @@ int import_claude(struct import *import, json_t *members, const char *path, stru
     const struct section sandbox = take_section(&settings, "sandbox");
     import_sandbox(&sandbox);
     note_other_model(import, json_object_get(members, "env"));
-    (void)json_object_del(members, "permissions");
-    (void)json_object_del(members, "sandbox");
+    remove_members(members, TEXTS("permissions", "sandbox"));
     note_leftovers(&settings);
     return 0;
 }

@@ -10,13 +10,6 @@ static const char *const prefix_keys[] = {"pattern",   "decision",      "match",
                                           "not_match", "justification", NULL};
 static const char *const network_keys[] = {"host", "protocol", "decision", "justification", NULL};
 
-static int index_of(const char *word, const char *const *words)
-{
-    const int index = find_word(word, words);
-
-    return index >= 0 && streq(word, words[index]) ? index : -1;
-}
-
 /* Returns NULL, or what is wrong. */
 static const char *name_arguments(struct arena *arena, const json_t *call, const char *const *keys)
 {
@@ -36,20 +29,14 @@ static const char *name_arguments(struct arena *arena, const json_t *call, const
 /* A word's alternatives, as patterns. None if it is not a text or a list of them. */
 static strings choices_of(struct arena *arena, const json_t *word)
 {
-    strings choices = {};
+    const strings choices = texts_in(arena, word);
 
-    for (size_t i = 0; i < (json_is_array(word) ? json_array_size(word) : 1); i++) {
-        const char *text = json_string_value(json_is_array(word) ? json_array_get(word, i) : word);
-
-        if (!text)
-            return (strings){};
-        /* Codex sees the word before the shell does. */
-        vec_push(arena, &choices,
-                 streq(text, "~") || after_prefix(text, "~/")
-                     ? arena_printf(arena, "${HOME}%s", as_literal(arena, text + 1))
-                 : *text ? as_literal(arena, text)
-                         : "''");
-    }
+    /* Codex sees the word before the shell does. */
+    vec_foreach(text, &choices)
+        *text = streq(*text, "~") || after_prefix(*text, "~/")
+                    ? arena_printf(arena, "${HOME}%s", as_literal(arena, *text + 1))
+                : **text ? as_literal(arena, *text)
+                         : "''";
     return choices;
 }
 

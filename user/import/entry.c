@@ -9,8 +9,7 @@
 void begin_for_agent(struct import *import, const char *name, const char *agent)
 {
     import->agent = agent;
-    import->result.draft =
-        draft_new(import->arena, name, (const char *[]){"builtin:coding-agent", NULL});
+    import->result.draft = draft_new(import->arena, name, TEXTS("builtin:coding-agent"));
     draft_note(&import->result.draft,
                "Wider: what no entry covers is left to builtin:coding-agent, under which most "
                "commands, and changes to the workspace, go unasked");
@@ -79,4 +78,26 @@ void weaken(const struct entry *entry, const char *how)
 void pass_over(const struct entry *entry, const char *why)
 {
     remark(entry, "Not carried over", why);
+}
+
+int index_of(const char *word, const char *const *words)
+{
+    const int index = find_word(word, words);
+
+    return index >= 0 && streq(word, words[index]) ? index : -1;
+}
+
+strings texts_in(struct arena *arena, const json_t *value)
+{
+    strings texts = {};
+
+    for (size_t i = 0; i < (json_is_array(value) ? json_array_size(value) : 1); i++) {
+        const char *text =
+            json_string_value(json_is_array(value) ? json_array_get(value, i) : value);
+
+        if (!text)
+            return (strings){};
+        vec_push(arena, &texts, arena_printf(arena, "%s", text));
+    }
+    return texts;
 }

@@ -47,6 +47,11 @@ void weaken(const struct entry *entry, const char *how);
 void pass_over(const struct entry *entry, const char *why);
 void remark(const struct entry *entry, const char *label, const char *what);
 
+/* The index of WORD, spelled just so, in a NULL-ended list; or -1. */
+int index_of(const char *word, const char *const *words);
+/* Of a text or a list of them; none if it is anything else. */
+strings texts_in(struct arena *arena, const json_t *value);
+
 #define WHOLE_TOOL "the kernel cannot tell which of the agent's own tools makes a call"
 
 int import_claude(struct import *import, json_t *settings, const char *path, struct error *error);

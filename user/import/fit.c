@@ -104,7 +104,7 @@ static void write_rules(struct draft *draft, const struct item *items, size_t co
     json_auto_t *rules = json_object(), *listed = json_object();
     struct writer writer = {draft, rules, .listed = listed};
 
-    (void)json_array_clear(json_object_get(json_object_get(draft->document, "spec"), "rules"));
+    (void)json_array_clear(json_at(draft->document, "spec.rules"));
     for (size_t i = 0; i < count; i++)
         if (!items[i].is_dropped)
             write_item(&writer, &items[i], is_trial);
@@ -116,12 +116,10 @@ static bool compiles(struct context *context, const struct draft *draft,
     return compile_draft(context, &(struct draft){.document = draft->document}, environment, ret);
 }
 
-static const char *first_error(struct arena *arena, const struct context *context)
+static const char *why_not(struct arena *arena, const struct context *context)
 {
-    vec_foreach(diagnostic, &context->diagnostics)
-        if (!diagnostic->warning)
-            return arena_printf(arena, "%.300s", diagnostic->message);
-    return "it does not compile";
+    return arena_printf(arena, "%.300s",
+                        context->errors ? first_error(context)->message : "it does not compile");
 }
 
 /* Returns whether it is done with them, as it always is with one. */
@@ -141,7 +139,7 @@ static bool try_items(struct item *items, size_t count, const struct environment
     if (is_sound)
         spare_needs(items, &policy, needed);
     else
-        leave_out(&items->entry, first_error(arena, &context));
+        leave_out(&items->entry, why_not(arena, &context));
     items->is_dropped |= !is_sound;
     return true;
 }
@@ -207,7 +205,7 @@ static const char *overflow(struct import *import, size_t count)
     write_rules(&import->result.draft, import->items.items, count, false);
     return compiles(&context, &import->result.draft, import->environment, &policy)
                ? NULL
-               : first_error(import->arena, &context);
+               : why_not(import->arena, &context);
 }
 
 /* Drops the first item that does not fit beside those before it, and the later ones that are like
@@ -290,7 +288,7 @@ static const char *finish(struct import *import)
 
     write_rules(draft, import->items.items, import->items.count, false);
     if (!compiles(&context, draft, import->environment, &policy))
-        return first_error(import->arena, &context);
+        return why_not(import->arena, &context);
     account_for_allowed_commands(import, &policy);
     policy_warn_shadowed(&policy);
     vec_foreach(warning, &context.diagnostics)

@@ -38,18 +38,7 @@ struct reader {
 /* None if the member is not a text or a list of them. */
 static strings texts_of(struct reader *reader, const char *key)
 {
-    const json_t *value = json_object_get(reader->rule, key);
-    strings texts = {};
-
-    for (size_t i = 0; i < (json_is_array(value) ? json_array_size(value) : 1); i++) {
-        const char *text =
-            json_string_value(json_is_array(value) ? json_array_get(value, i) : value);
-
-        if (!text)
-            return (strings){};
-        vec_push(reader->import->arena, &texts, arena_printf(reader->import->arena, "%s", text));
-    }
-    return texts;
+    return texts_in(reader->import->arena, json_object_get(reader->rule, key));
 }
 
 static struct entry entry_for(const struct reader *reader, const char *what)
@@ -181,12 +170,8 @@ static void read_own_tool(struct reader *reader, struct entry entry, const char 
                           const strings *names)
 {
     const bool is_any = streq(name, "*"), allows = entry.action == VERDICT_ALLOW;
-    bool writes = is_any, replaces = is_any;
-
-    vec_foreach(other, names) {
-        writes |= streq(*other, "write_file");
-        replaces |= streq(*other, "replace");
-    }
+    const bool writes = is_any || lists_text(names, "write_file"),
+               replaces = is_any || lists_text(names, "replace");
 
     const bool edits = is_any || streq(name, "write_file") || streq(name, "replace");
     entry.is_sweeping = entry.action == VERDICT_DENY;
@@ -246,11 +231,11 @@ static const char *read_common(struct reader *reader, size_t number)
 {
     static const char *const decisions[] = {"allow", "ask_user", "deny", NULL}; /* by verdict */
     const json_t *priority = json_object_get(reader->rule, "priority");
-    const int action = find_word(json_text(reader->rule, "decision"), decisions);
+    const int action = index_of(json_text(reader->rule, "decision"), decisions);
     const strings modes = texts_of(reader, "modes");
     struct arena *arena = reader->import->arena;
 
-    if (action < 0 || !streq(json_text(reader->rule, "decision"), decisions[action]))
+    if (action < 0)
         return "has no decision of \"allow\", \"ask_user\" or \"deny\"";
     if (!json_is_integer(priority) || (u64)json_integer_value(priority) > MAX_PRIORITY)
         return "has no priority from 0 to 999";
@@ -270,8 +255,7 @@ static const char *read_common(struct reader *reader, size_t number)
     }
     if (json_object_get(reader->rule, "commandPrefix") && !texts_of(reader, "commandPrefix").count)
         return "has a commandPrefix that is not a text or a list of them";
-    for (const char *const *key = (const char *const[]){"commandRegex", "mcpName", NULL}; *key;
-         key++)
+    for (const char *const *key = TEXTS("commandRegex", "mcpName"); *key; key++)
         if (json_object_get(reader->rule, *key) && !json_optional(reader->rule, *key))
             return arena_printf(arena, "has a %s that is not a text", *key);
     return texts_of(reader, "toolName").count ? NULL : "has no toolName (\"*\" stands for any)";

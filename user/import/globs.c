@@ -62,8 +62,7 @@ static strings read_atom(struct reader *reader)
     for (size_t i = 0; i < COUNT_OF(atoms); i++) {
         if (!(reader->at = after_prefix(at, atoms[i].text)))
             continue;
-        for (const char *const *choice = atoms[i].choices; *choice; choice++)
-            add(reader, &choices, *choice);
+        push_texts(reader->arena, &choices, atoms[i].choices);
         return choices;
     }
     if (*at == '(') {
@@ -113,8 +112,7 @@ static strings read_choices(struct reader *reader)
     do {
         const strings globs = read_sequence(reader);
 
-        vec_foreach(glob, &globs)
-            add(reader, &all, *glob);
+        vec_append(reader->arena, &all, &globs);
     } while (!reader->failed && *reader->at == '|' && reader->at++);
     return all;
 }

@@ -73,8 +73,8 @@ static void match_tools(struct source *source, const struct node *match)
     const strings servers = names_in(source, node_member(tool, "servers")),
                   names = names_in(source, node_member(tool, "names"));
 
-    note_others(source, match, (const char *[]){"tool", NULL}, wider);
-    note_others(source, tool, (const char *[]){"names", "servers", NULL}, wider);
+    note_others(source, match, TEXTS("tool"), wider);
+    note_others(source, tool, TEXTS("names", "servers"), wider);
     if (!count_patterns(source->context, servers.count * names.count, (struct position){}))
         return;
     vec_foreach(server, &servers) {
@@ -98,7 +98,7 @@ static const char *rule_name(const struct source *source, const char *own)
         *at = (char)(strchr(AGENT_NAME_CHARACTERS, *at) && *at != '@' ? *at : '-');
 
     const u64 taken = json_count(source->rule_names, name);
-    set_member(source->rule_names, name, json_integer((json_int_t)taken + 1));
+    set_count(source->rule_names, name, taken + 1);
     return taken ? arena_printf(source->draft->arena, "%s_%llu", name, taken + 1) : name;
 }
 
@@ -128,7 +128,7 @@ static void import_rule(const struct source *source, const struct node *node)
                                 rule_name(source, text_of(node, "name")),
                                 .message = arena_printf(arena, "%s", text_of(node, "message"))};
 
-    note_others(source, node, (const char *[]){"name", "assert", "message", NULL}, "");
+    note_others(source, node, TEXTS("name", "assert", "message"), "");
     if (source->tools.count)
         carry_rule(source, &entry, text_of(node, "assert"));
     if (source->own_tool)
@@ -161,7 +161,7 @@ static void import_document(struct source *source, const struct node *root)
         return;
     }
     match_tools(source, node_member(spec, "match"));
-    note_others(source, spec, (const char *[]){"match", "action", "rules", NULL}, "");
+    note_others(source, spec, TEXTS("match", "action", "rules"), "");
     foreach_node(rule, list)
         if (count_patterns(source->context, source->tools.count, (*rule)->at))
             import_rule(source, *rule);
@@ -188,8 +188,8 @@ int import_jozu(struct import *import, const char *text, struct error *error)
             import_document(&(struct source){&context, import, draft, .rule_names = rule_names},
                             *root);
     }
-    vec_foreach(problem, &context.diagnostics)
-        if (!problem->warning)
-            return fail(error, -EINVAL, "line %u: %s", problem->at.line, problem->message);
-    return is_one;
+    const struct diagnostic *problem = first_error(&context);
+
+    return problem ? fail(error, -EINVAL, "line %u: %s", problem->at.line, problem->message)
+                   : is_one;
 }

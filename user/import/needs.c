@@ -178,14 +178,9 @@ static void keep_the_rest(struct item *item, const struct checked_policy *policy
                           const struct need *need)
 {
     struct arena *arena = item->entry.import->arena;
-    const size_t count = EXCHANGE(item->patterns.count, 0);
 
-    for (size_t i = 0; i < count; i++) {
-        const char *pattern = item->patterns.items[i];
-
-        if (!(policy ? is_all_of(arena, pattern, need) : names_its_folder(pattern, need)))
-            item->patterns.items[item->patterns.count++] = pattern;
-    }
+    vec_keep(pattern, &item->patterns,
+             !(policy ? is_all_of(arena, *pattern, need) : names_its_folder(*pattern, need)));
     if ((item->is_dropped = !item->patterns.count))
         leave_out(&item->entry, arena_printf(arena, "it would take away %s", need->what));
 }

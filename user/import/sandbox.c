@@ -210,14 +210,11 @@ static void withhold_variables(const struct section *credentials)
 
     vec_foreach(name, &names) {
         const struct entry entry = entry_in(credentials, "envVars", VERDICT_DENY, *name);
-        const char *problem = (*name)[strspn(*name, AGENT_NAME_CHARACTERS)]
-                                  ? "it is not the name of a variable"
-                                  : NULL;
 
-        vec_foreach(key, &kept)
-            problem = streq(*key, *name) ? "it would take away the agent's model" : problem;
-        if (problem)
-            leave_out(&entry, problem);
+        if (lists_text(&kept, *name))
+            leave_out(&entry, "it would take away the agent's model");
+        else if (!is_made_of(*name, AGENT_NAME_CHARACTERS))
+            leave_out(&entry, "it is not the name of a variable");
         else
             append_item(withheld, json_string(*name));
     }

@@ -55,8 +55,7 @@ int read_tokens(struct judging *judging, struct reader *reader, size_t count)
         const int r = tokenize(judging->model->tokenizer, &scratch, text, &more, judging->error);
         if (r < 0)
             return r;
-        vec_foreach(token, &more)
-            vec_push(judging->arena, &reader->tokens, *token);
+        vec_append(judging->arena, &reader->tokens, &more);
     }
     return 0;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "keeper/locks.h"
 
+#include "base/file.h"
 #include "base/time.h"
 
 #include <fcntl.h>
@@ -41,7 +42,7 @@ static int make_lock(struct locks *locks, const char *home, const char *name, u6
 /* The folder, since the file is replaced. */
 static int lock_folder(struct locks *locks, const char *path, u64 deadline_ns)
 {
-    locks->folder = or_errno(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    locks->folder = open_directory(path);
     while (locks->folder >= 0 && flock(locks->folder, LOCK_EX | LOCK_NB) < 0) {
         if (errno != EWOULDBLOCK || boot_ns() > deadline_ns)
             return errno == EWOULDBLOCK ? -ETIMEDOUT : negative_errno();

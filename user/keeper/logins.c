@@ -59,7 +59,7 @@ static json_t *read_login(enum login login, const char *home)
         if (tries)
             (void)usleep(50000);
         if (read_file_at(AT_FDCWD, buf_text(&path), MAX_LOGIN_BYTES, &text) == 0)
-            file = json_loads(buf_text(&text) + byte_order_mark_size(buf_text(&text)), 0, NULL);
+            file = json_of_text(buf_text(&text));
     }
     return file;
 }
@@ -127,10 +127,10 @@ static int ask_for_tokens(const struct login_request *request, const json_t *tok
     put_json_line(&body, grant);
 
     const int r = http_send(
-        &(struct request_to){
-            maker.url, (const char *[]){"Content-Type: application/json", NULL}, body.data,
-            body.size, *request->authorities ? request->authorities : NULL, RENEWAL_PATIENCE_S,
-            .limit = MAX_GRANT_BYTES, .trusts_system_too = true},
+        &(struct request_to){maker.url, TEXTS("Content-Type: application/json"), body.data,
+                             body.size, *request->authorities ? request->authorities : NULL,
+                             RENEWAL_PATIENCE_S, .limit = MAX_GRANT_BYTES,
+                             .trusts_system_too = true},
         &response, error);
     if (r < 0)
         return fail(error, r, "cannot renew it at %s: %s", maker.url, error->text);
@@ -160,9 +160,8 @@ static void take_tokens(json_t *file, enum login login, const json_t *granted)
     (void)json_object_set(tokens, maker_of(login).refresh,
                           json_object_get(granted, "refresh_token"));
     if (login == LOGIN_CLAUDE) {
-        set_member(tokens, "expiresAt",
-                   json_integer((json_int_t)(wall_ns() / 1000000 +
-                                             1000 * (json_count(granted, "expires_in") ?: 3600))));
+        set_count(tokens, "expiresAt",
+                  wall_ns() / 1000000 + 1000 * (json_count(granted, "expires_in") ?: 3600));
         return;
     }
     (void)json_object_set(tokens, "id_token", json_object_get(granted, "id_token"));
@@ -181,7 +180,7 @@ static int save(enum login login, const char *home, const json_t *file)
         return negative_errno();
     if (login == LOGIN_CLAUDE) {
         const char *name = strrchr(real, '/') + 1;
-        auto_close int folder = or_errno(open(dirname(real), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+        auto_close int folder = open_directory(dirname(real));
 
         return folder < 0 ? folder : replace_file_at(folder, name, text.data, text.size, true);
     }
@@ -293,10 +292,10 @@ static json_t *only(json_t *object, const char *const *keys)
 static json_t *claudes_login(json_t *real, const json_t *private)
 {
     json_t *copy = json_is_object(private) ? json_deep_copy(private) : json_object();
-    json_t *tokens = only(tokens_in(real, LOGIN_CLAUDE),
-                          (const char *[]){"accessToken", "refreshToken", "scopes",
-                                           "subscriptionType", "rateLimitTier", NULL})
-                         ?: json_object();
+    json_t *tokens =
+        only(tokens_in(real, LOGIN_CLAUDE),
+             TEXTS("accessToken", "refreshToken", "scopes", "subscriptionType", "rateLimitTier"))
+            ?: json_object();
 
     set_member(tokens, "expiresAt", json_integer(LASTING_MS));
     set_member(copy, makers[LOGIN_CLAUDE].tokens, tokens);
@@ -306,13 +305,12 @@ static json_t *claudes_login(json_t *real, const json_t *private)
 
 static json_t *codexes_login(json_t *real)
 {
-    json_t *copy =
-        only(real, (const char *[]){"auth_mode", "OPENAI_API_KEY", NULL}) ?: json_object();
+    json_t *copy = only(real, TEXTS("auth_mode", "OPENAI_API_KEY")) ?: json_object();
 
-    if (json_object_set_new(copy, "tokens",
-                            only(tokens_in(real, LOGIN_CODEX),
-                                 (const char *[]){"id_token", "access_token", "refresh_token",
-                                                  "account_id", NULL})) == 0)
+    if (json_object_set_new(
+            copy, "tokens",
+            only(tokens_in(real, LOGIN_CODEX),
+                 TEXTS("id_token", "access_token", "refresh_token", "account_id"))) == 0)
         set_member(copy, "last_refresh", time_now());
     replace_tokens(copy, LOGIN_CODEX);
     replace_tokens(copy, LOGIN_CODEX_KEY);

@@ -97,11 +97,10 @@ int api_send(struct request_to request, struct response *ret, struct error *erro
     request.url = buf_text(&url);
     request.authorities = buf_text(&authorities);
     request.limit = MAX_API_BYTES;
-    request.headers = (const char *[]){buf_text(&token), "Accept: application/json",
-                                       streq(request.method ?: "", "PATCH")
-                                           ? "Content-Type: application/merge-patch+json"
-                                           : "Content-Type: application/json",
-                                       NULL};
+    request.headers =
+        TEXTS(buf_text(&token), "Accept: application/json",
+              streq(request.method ?: "", "PATCH") ? "Content-Type: application/merge-patch+json"
+                                                   : "Content-Type: application/json");
     return send_when_welcome(request, ret, error);
 }
 

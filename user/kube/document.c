@@ -39,9 +39,8 @@ struct policy *load_document(struct context *context, const char *text)
         if (policy->limits[i])
             report(context, whole, "\"limits\" are not for a cluster; give the pod \"resources\"");
     vec_foreach(rule, &start->rules) {
-        vec_foreach(own, &policy->rules)
-            if (strcmp(own->name, rule->name) == 0)
-                report(context, whole, "the rule name \"%s\" is agbpf's own", rule->name);
+        if (vec_named(&policy->rules, rule->name))
+            report(context, whole, "the rule name \"%s\" is agbpf's own", rule->name);
         vec_push(&context->arena, &policy->rules, *rule);
     }
     return policy;
@@ -64,26 +63,14 @@ void limit_policy_work(void)
     (void)alarm(PATIENCE_S);
 }
 
-/* What a command resolves to depends on an image, and there is none yet. */
-static void drop_command_tests(struct policy *policy)
-{
-    size_t kept = 0;
-
-    vec_foreach(test, &policy->tests)
-        if (test->op != OP_EXEC)
-            policy->tests.items[kept++] = *test;
-    policy->tests.count = kept;
-}
-
 /* NULL if it is wrong. */
 static json_t *read_selector(json_t *selector)
 {
     auto_context struct context context = {};
     auto_buf struct buf text = {};
-    json_auto_t *document = json_pack("{ss ss s{sO*}}", "apiVersion", API_VERSION, "kind",
-                                      "ToolPolicy", "spec", "selector", selector);
 
-    put_json_line(&text, document);
+    put_new_json_line(&text, json_pack("{ss ss s{sO*}}", "apiVersion", API_VERSION, "kind",
+                                       "ToolPolicy", "spec", "selector", selector));
 
     const struct policy *policy = policy_parse(&context, buf_text(&text), text.size);
     return context.errors ? NULL : selector_to_json(&policy->selector);
@@ -140,7 +127,8 @@ json_t *check_document(const json_t *document)
     put_json_line(&text, document);
 
     struct policy *policy = load_document(&context, buf_text(&text));
-    drop_command_tests(policy);
+    /* What a command resolves to depends on an image, and there is none yet. */
+    vec_keep(test, &policy->tests, test->op != OP_EXEC);
     if (policy->credentials.count)
         report(&context, policy->credentials.items->at,
                "a pod's policy cannot have \"credentials\", which would be read from the node");

@@ -2,6 +2,7 @@
 #include "kube/layers.h"
 
 #include "base/arena.h"
+#include "base/text.h"
 #include "kube/merge.h"
 
 #include <agbpf/limits.h>
@@ -29,7 +30,7 @@ static json_t *join(json_t *first, json_t *second)
     json_auto_t *layer = json_pack("{s[] s[]}", "members", "narrowed");
 
     for (int i = 0; i < 2; i++)
-        for (const char *const *key = (const char *[]){"members", "narrowed", NULL}; *key; key++)
+        for (const char *const *key = TEXTS("members", "narrowed"); *key; key++)
             if (json_array_extend(json_object_get(layer, *key),
                                   json_object_get(i ? second : first, *key)) < 0)
                 out_of_memory();
@@ -46,8 +47,7 @@ static u64 cost_of(const json_t *joined, const json_t *first, const json_t *seco
     const u64 lost =
         size_of(joined, "narrowed") - size_of(first, "narrowed") - size_of(second, "narrowed");
 
-    return lost << 32 |
-           size_of(json_object_get(json_object_get(joined, "document"), "spec"), "rules");
+    return lost << 32 | size_of(json_at(joined, "document.spec"), "rules");
 }
 
 static bool join_best_pair(json_t *layers)
@@ -137,11 +137,11 @@ static json_t *finish(const json_t *layer)
     auto_buf struct buf text = {}, names = {}, rules = {};
 
     (void)json_object_set_new(json_object_get(document, "metadata"), "name", name_layer(members));
-    put_json_line(&text, document);
+    put_json_text(&text, document);
     if (text.failed)
         out_of_memory();
     return json_pack(
-        "{sO ss% so*}", "members", members, "text", text.data, text.size - 1, "warning",
+        "{sO ss% so*}", "members", members, "text", text.data, text.size, "warning",
         size_of(layer, "narrowed")
             ? json_sprintf("over %d policies select it, so %s are enforced as one, which may "
                            "refuse what these rules allow or ask about: %s",

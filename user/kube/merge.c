@@ -171,8 +171,8 @@ static bool carry_rule(json_t *rules, json_t *rule, const json_t *own, const jso
 static bool heeds_mark(const json_t *spec, const char *mark)
 {
     json_foreach_item(rule, rules_of(spec))
-        if (json_lists(json_object_get(json_object_get(rule, "when"), "marked"), mark) ||
-            json_lists(json_object_get(json_object_get(rule, "unless"), "marked"), mark))
+        if (json_lists(json_at(rule, "when.marked"), mark) ||
+            json_lists(json_at(rule, "unless.marked"), mark))
             return true;
     return false;
 }
@@ -216,10 +216,8 @@ static bool speaks_of_requests(const json_t *spec)
         if (json_object_get(rule, "http") || json_object_get(rule, "model"))
             return true;
     return json_object_get(spec, "gateway") || json_object_get(spec, "providers") ||
-           json_object_get(spec, "guardrails") ||
-           json_object_get(json_object_get(spec, "logging"), "prompts") ||
-           json_object_get(json_object_get(spec, "defaults"), "model") ||
-           json_object_get(json_object_get(spec, "defaults"), "http");
+           json_object_get(spec, "guardrails") || json_at(spec, "logging.prompts") ||
+           json_at(spec, "defaults.model") || json_at(spec, "defaults.http");
 }
 
 json_t *merge_policies(json_t *first, json_t *second, json_t *narrowed)

@@ -46,7 +46,7 @@ static json_t *running_containers(const json_t *status)
         json_foreach_item(container, json_object_get(status, lists[list])) {
             const char *id = strrchr(json_text(container, "containerID"), '/');
 
-            if (id && id[1] && json_object_get(json_object_get(container, "state"), "running"))
+            if (id && id[1] && json_at(container, "state.running"))
                 (void)json_object_set(running, id + 1, json_object_get(container, "name"));
         }
     }
@@ -71,7 +71,7 @@ json_t *digest_pod(const json_t *pod, json_t *before)
 
 const char *policy_key(const json_t *policy)
 {
-    return json_text(json_object_get(policy, "metadata"), "name");
+    return json_text_at(policy, "metadata.name");
 }
 
 /* In a child, so that a policy which exhausts the compiler does not end the watch. */

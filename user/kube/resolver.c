@@ -143,10 +143,9 @@ static int run_resolve(void)
                "%zu policies select it, and their marks or modes keep them from sharing %d layers",
                json_object_size(documents), MAX_LAYERS);
 
-    json_auto_t *reply = layers ? json_pack("{sO so ss*}", "layers", layers, "containers",
-                                            containers_to_keep(work), "warning", work->warning)
-                                : json_pack("{so}", "error", errors_to_json(&work->context));
-    print_json_line(reply);
+    print_new_json_line(layers ? json_pack("{sO so ss*}", "layers", layers, "containers",
+                                           containers_to_keep(work), "warning", work->warning)
+                               : json_pack("{so}", "error", errors_to_json(&work->context)));
     context_done(&work->context);
     return 0;
 }

@@ -43,11 +43,10 @@ struct watcher {
 
 void tell_daemon(json_t *message)
 {
-    json_auto_t *owned = message;
     auto_buf struct buf line = {};
     char byte = 0;
 
-    put_json_line(&line, owned);
+    put_new_json_line(&line, message);
     if (line.failed || write_all(handed("daemon"), line.data, line.size) < 0)
         exit(EXIT_UNABLE);
     while (byte != '\n')
@@ -78,8 +77,7 @@ static void take_object(struct watcher *watcher, json_t *items, const json_t *ob
 static void note_version(struct watcher *watcher, const json_t *object)
 {
     watcher->version.size = 0;
-    put_url_encoded(&watcher->version,
-                    json_text(json_object_get(object, "metadata"), "resourceVersion"));
+    put_url_encoded(&watcher->version, json_text_at(object, "metadata.resourceVersion"));
 }
 
 /* With no version, the server reads the whole cluster's objects from etcd to pick a node's. So it
@@ -104,7 +102,7 @@ static int next_page(struct watcher *watcher, json_t **page)
         buf_printf(&path, "limit=%d&continue=", PAGE_ITEMS);
     else
         put_first_query(&path, watcher);
-    put_url_encoded(&path, json_text(json_object_get(before, "metadata"), "continue"));
+    put_url_encoded(&path, json_text_at(before, "metadata.continue"));
 
     const int r = api_call("GET", buf_text(&path), NULL, page, &watcher->error);
     if (r == 0 && !json_object_get(*page, "items"))
@@ -127,7 +125,7 @@ static int list(struct watcher *watcher)
             return r;
         json_foreach_item(object, json_object_get(page, "items"))
             take_object(watcher, items, object);
-    } while (*json_text(json_object_get(page, "metadata"), "continue"));
+    } while (*json_text_at(page, "metadata.continue"));
     watcher->items = EXCHANGE(items, watcher->items);
     watcher->is_listed = true;
     note_version(watcher, page);

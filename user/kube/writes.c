@@ -56,7 +56,7 @@ static int annotate(const char *collection, const json_t *pod, struct error *err
     auto_buf struct buf path = {};
 
     buf_printf(&path, "%s/", collection);
-    put_url_encoded(&path, json_text(json_object_get(pod, "metadata"), "name"));
+    put_url_encoded(&path, json_text_at(pod, "metadata.name"));
     return api_call("PATCH", buf_text(&path), patch, NULL, error);
 }
 
@@ -73,7 +73,7 @@ static int annotate_page(const char *collection, struct buf *token, struct error
     json_foreach_item(pod, json_object_get(page, "items"))
         r = r ?: annotate(collection, pod, error);
     token->size = 0;
-    put_url_encoded(token, json_text(json_object_get(page, "metadata"), "continue"));
+    put_url_encoded(token, json_text_at(page, "metadata.continue"));
     return r;
 }
 

@@ -11,11 +11,8 @@
 
 static int load(int dir, const char *file, json_t **ret, struct error *error)
 {
-    auto_buf struct buf text = {};
-    const int r = read_file_at(dir, file, MAX_FILE_BYTES, &text);
-
-    *ret = r == -ENOENT ? json_pack("{si s{}}", "version", VERSION, "tools")
-                        : json_loads(buf_text(&text), JSON_REJECT_DUPLICATES, NULL);
+    if (read_json_at(dir, file, MAX_FILE_BYTES, JSON_REJECT_DUPLICATES, ret) == -ENOENT)
+        *ret = json_pack("{si s{}}", "version", VERSION, "tools");
     if (json_count(*ret, "version") > VERSION)
         return fail(error, -EPROTO, "the accepted tools in %s were saved by a later agbpf", file);
     if (!json_is_object(json_object_get(*ret, "tools")))
@@ -48,10 +45,9 @@ int check_offered_tools(int dir, const char *file, const json_t *offers, json_t 
     json_auto_t *saved = NULL, *changed = json_array();
     int r = load(dir, file, &saved, error);
     json_auto_t *before = json_deep_copy(saved);
-    json_t *tools = json_object_get(saved, "tools"), *offer;
-    size_t i;
+    json_t *tools = json_object_get(saved, "tools");
 
-    json_array_foreach(r < 0 ? NULL : offers, i, offer) {
+    json_foreach_item(offer, r < 0 ? NULL : offers) {
         const char *name = json_text(offer, "name"), *digest = json_text(offer, "digest");
         const char *accepted = json_optional(json_object_get(tools, name), "accepted") ?: digest;
         const bool differs = !streq(accepted, digest);
@@ -74,10 +70,8 @@ int accept_offered_tools(int dir, const char *file, const json_t *names, json_t 
     json_auto_t *saved = NULL;
     const int r = load(dir, file, &saved, error);
     json_auto_t *before = json_deep_copy(saved);
-    const char *name;
-    json_t *tool;
 
-    json_object_foreach(r < 0 ? NULL : json_object_get(saved, "tools"), name, tool) {
+    json_foreach_member(name, tool, r < 0 ? NULL : json_object_get(saved, "tools")) {
         const char *offered = json_optional(tool, "offered");
 
         if (json_array_size(names) && !json_lists(names, name))
@@ -86,10 +80,8 @@ int accept_offered_tools(int dir, const char *file, const json_t *names, json_t 
                                                         offered ?: json_text(tool, "accepted"),
                                                         "changed", offered != NULL, "definition",
                                                         json_optional(tool, "definition")));
-        if (offered && json_object_set_new(tool, "accepted", json_string(offered)) == 0) {
-            (void)json_object_del(tool, "offered");
-            (void)json_object_del(tool, "definition");
-        }
+        if (offered && json_object_set_new(tool, "accepted", json_string(offered)) == 0)
+            remove_members(tool, TEXTS("offered", "definition"));
     }
     return r ?: save_if_changed(dir, file, saved, before, error);
 }

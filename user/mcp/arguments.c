@@ -17,18 +17,15 @@ static void shorten_strings(json_t *value, size_t limit)
     const size_t size = json_string_length(value),
                  kept = size > limit ? whole_characters(json_string_value(value), limit) : size;
     auto_buf struct buf text = {};
-    const char *key;
-    json_t *part;
-    size_t i;
 
     if (kept < size) {
         buf_put(&text, json_string_value(value), kept);
         buf_printf(&text, "[and %zu more bytes]", size - kept);
         (void)json_string_setn(value, text.data, text.size);
     }
-    json_array_foreach(value, i, part)
+    json_foreach_item(part, value)
         shorten_strings(part, limit);
-    json_object_foreach(value, key, part)
+    json_foreach_member(key, part, value)
         shorten_strings(part, limit);
 }
 

@@ -34,13 +34,11 @@ static struct pending *new_call(struct side *asker, struct rpc *rpc)
 
 static bool may_ask(const json_t *layers)
 {
-    json_t *layer, *rule;
-    size_t i, j;
     bool asks = false;
 
-    json_array_foreach(layers, i, layer) {
+    json_foreach_item(layer, layers) {
         asks |= json_count(layer, "default") == VERDICT_ASK;
-        json_array_foreach(json_object_get(layer, "rules"), j, rule)
+        json_foreach_item(rule, json_object_get(layer, "rules"))
             asks |= json_count(rule, "action") == VERDICT_ASK;
     }
     return asks;
@@ -93,7 +91,7 @@ static json_t *describe(struct gate *gate, struct pending *call)
     if (gate->stamp)
         set_member(request, "stamp", json_incref(gate->stamp));
     if (size > MAX_RECORDED_ARGV)
-        set_member(request, "arguments_bytes", json_integer((json_int_t)size));
+        set_count(request, "arguments_bytes", size);
     if (masked)
         set_member(request, "masked", json_integer(masked));
     return request;
@@ -123,10 +121,7 @@ static json_t *layers_for(const struct gate *gate, const struct pending *call)
  */
 static bool needs_no_verdict(const struct pending *call, const json_t *layers)
 {
-    json_t *layer;
-    size_t i;
-
-    json_array_foreach(layers, i, layer)
+    json_foreach_item(layer, layers)
         if (json_array_size(json_object_get(layer, "rules")))
             return false;
     return !call->answer && method_in_rule(call->name)->standing >= STANDING_OPEN;
@@ -204,7 +199,7 @@ void refuse_by_floor(struct gate *gate, struct pending *call, const char *floor,
 /* Returns whether another is to be judged. */
 static bool next_input(const struct gate *gate, struct pending *call)
 {
-    json_t *requests = json_object_get(json_object_get(call->rpc.root, "result"), "inputRequests");
+    json_t *requests = json_at(call->rpc.root, "result.inputRequests");
 
     call->input =
         call->input ? json_object_iter_next(requests, call->input) : json_object_iter(requests);
@@ -339,7 +334,6 @@ void advance_call(struct gate *gate, struct pending *call)
 /* A method's arguments are its parameters, but for those that carry the protocol. */
 static json_t *arguments_of(const struct pending *call)
 {
-    static const char *const carriers[] = {"_meta", "requestState", "inputResponses"};
     json_t *given =
         call->is_tool ? json_object_get(call->rpc.params, "arguments") : call->rpc.params;
 
@@ -349,8 +343,7 @@ static json_t *arguments_of(const struct pending *call)
         return json_incref(given);
 
     json_t *arguments = json_copy(given);
-    for (size_t i = 0; i < COUNT_OF(carriers); i++)
-        (void)json_object_del(arguments, carriers[i]);
+    remove_members(arguments, TEXTS("_meta", "requestState", "inputResponses"));
     return arguments;
 }
 
@@ -379,11 +372,8 @@ static void take_continuation(struct gate *gate, struct pending *call)
 /* From 2026-07-28 a server keeps no state, so it cannot tell an answer that it never asked for. */
 static bool brings_roots(const json_t *params)
 {
-    const char *key, *name;
-    json_t *response, *part;
-
-    json_object_foreach(json_object_get(params, "inputResponses"), key, response)
-        json_object_foreach(response, name, part)
+    json_foreach_member(key, response, json_object_get(params, "inputResponses"))
+        json_foreach_member(name, part, response)
             if (strncasecmp(name, "root", strlen("root")) == 0)
                 return true;
     return false;

@@ -45,13 +45,10 @@ static bool hides_text(const char *text, size_t size)
 static bool hides_anything(json_t *value)
 {
     bool hides = hides_text(json_string_value(value), json_string_length(value));
-    const char *key;
-    json_t *part;
-    size_t i;
 
-    json_array_foreach(value, i, part)
+    json_foreach_item(part, value)
         hides = hides || hides_anything(part);
-    json_object_foreach(value, key, part)
+    json_foreach_member(key, part, value)
         hides = hides || hides_text(key, strlen(key)) || hides_anything(part);
     return hides;
 }
@@ -149,11 +146,9 @@ static void learn(struct gate *gate, json_t *definition, const json_t *offer,
 
 static void forget_stale_tools(struct catalog *catalog)
 {
-    const char *name;
-    json_t *tool;
-
-    json_object_foreach(EXCHANGE(catalog->is_stale, false) ? catalog->tools : NULL, name, tool)
+    json_foreach_member(name, tool, catalog->is_stale ? catalog->tools : NULL)
         (void)json_object_del(tool, "listed");
+    catalog->is_stale = false;
 }
 
 /* A misspelt name in a rule that denies would otherwise never show. */
@@ -184,13 +179,12 @@ static void note_end_of_list(struct gate *gate)
 void filter_listing(struct gate *gate, struct rpc *response)
 {
     json_t *result = json_object_get(response->root, "result"),
-           *listed = json_object_get(result, "tools"), *definition;
+           *listed = json_object_get(result, "tools");
     json_auto_t *offers = json_array(), *sound = json_array(), *shown = json_array(),
                 *names = json_object();
-    size_t i;
 
     forget_stale_tools(&gate->catalog);
-    json_array_foreach(listed, i, definition)
+    json_foreach_index(i, definition, listed)
         if (i < MAX_TOOLS && !json_object_get(names, json_text(definition, "name")) &&
             json_object_set(names, json_text(definition, "name"), json_true()) == 0 &&
             json_array_append_new(offers, make_offer(gate, definition)) == 0 &&
@@ -199,7 +193,7 @@ void filter_listing(struct gate *gate, struct rpc *response)
 
     json_auto_t *verdicts =
         gate->backend->ask(gate->backend, json_pack("{ss sO}", "do", "offer", "tools", offers));
-    json_array_foreach(sound, i, definition) {
+    json_foreach_index(i, definition, sound) {
         const char *name = json_text(definition, "name");
 
         learn(gate, definition, json_array_get(offers, i), verdicts);
@@ -242,7 +236,7 @@ void start_listing(struct gate *gate, const json_t *params)
 
 void take_own_listing(struct gate *gate, struct rpc *response)
 {
-    json_t *cursor = json_object_get(json_object_get(response->root, "result"), "nextCursor");
+    json_t *cursor = json_at(response->root, "result.nextCursor");
 
     if (!gate->catalog.listing[0] ||
         !streq(json_string_value(response->id) ?: "", gate->catalog.listing))

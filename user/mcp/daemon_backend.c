@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "mcp/daemon_backend.h"
 
+#include "base/file.h"
+
 #include <poll.h>
 
 /* NULL if no reply is whole yet. */
@@ -36,7 +38,7 @@ static json_t *attend(struct backend *backend, bool readable, u64 *due_ns)
     struct daemon_backend *remote = (struct daemon_backend *)backend;
 
     /* A reply may have been read since, and with it all that there was. */
-    if (readable && poll(&(struct pollfd){backend->fd, POLLIN, 0}, 1, 0) > 0)
+    if (readable && await_input(backend->fd, 0))
         wire_fill(&remote->wire);
     json_decref(take_lines(remote));
 

@@ -61,7 +61,7 @@ void elicit(struct gate *gate, struct pending *call)
 
 static bool approves(const json_t *answer)
 {
-    const json_t *box = json_object_get(json_object_get(answer, "content"), "approve");
+    const json_t *box = json_at(answer, "content.approve");
 
     return streq(json_text(answer, "action"), "accept") && (!box || json_is_true(box));
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "mcp/gate.h"
 
+#include "base/file.h"
 #include "base/time.h"
 #include "mcp/pending.h"
 #include "policy/lang/parse.h"
@@ -44,14 +45,11 @@ void gate_done(struct gate *gate)
 
 bool gate_take_policies(struct gate *gate, const json_t *update)
 {
-    json_t *text;
-    size_t i;
-
     context_done(&gate->context);
     gate->context = (struct context){};
     memset(&gate->policies, 0, sizeof(gate->policies));
     (void)json_object_clear(gate->layers);
-    json_array_foreach(json_object_get(update, "policies"), i, text) {
+    json_foreach_item(text, json_object_get(update, "policies")) {
         gate->context.text_bytes = gate->context.patterns = 0;
         vec_push(
             &gate->context.arena, &gate->policies,
@@ -126,8 +124,7 @@ static u64 wind_down(struct gate *gate, u64 end_ns)
 
 static void flush_last_words(struct wire *wire)
 {
-    for (wire_flush(wire);
-         wire_backlog(wire) && poll(&(struct pollfd){wire->out, POLLOUT, 0}, 1, 10000) > 0;)
+    for (wire_flush(wire); wire_backlog(wire) && await_room(wire->out, 10000);)
         wire_flush(wire);
 }
 

@@ -148,12 +148,11 @@ static json_t *judge_call(struct lone_judge *judge, const json_t *request)
 
 static json_t *lone_judgement(struct lone_judge *judge, const json_t *request)
 {
-    json_t *judgement = judge_call(judge, request), *marks, *mark;
+    json_t *judgement = judge_call(judge, request);
     json_auto_t *layers = json_incref(json_object_get(judgement, "marks"));
-    size_t i, j;
 
-    json_array_foreach(layers, i, marks)
-        json_array_foreach(marks, j, mark)
+    json_foreach_index(i, marks, layers)
+        json_foreach_item(mark, marks)
             if (!set_mark(judge, i, json_string_value(mark)))
                 json_decref(EXCHANGE(judgement, tool_fault("Its mark could not be set.")));
     if (is_recorded_later(request, judgement))

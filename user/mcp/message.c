@@ -55,7 +55,7 @@ static void replace_lone_surrogates(char *line, size_t size)
 /* The digests of accepted and pinned tools are of their definitions as they read so. */
 static bool lists_tools(const json_t *root)
 {
-    return json_object_get(json_object_get(root, "result"), "tools");
+    return json_at(root, "result.tools");
 }
 
 static const char *load(struct rpc *rpc)
@@ -128,10 +128,8 @@ static bool is_ambiguous(json_t *object, const char *const *known)
 {
     auto_buf struct buf room = {};
     json_auto_t *others = NULL;
-    const char *key;
-    json_t *value;
 
-    json_object_foreach(object, key, value) {
+    json_foreach_member(key, value, object) {
         const char *folded = is_folded(key) ? key : fold(&room, key);
 
         if (is_misspelled(key, folded, known))

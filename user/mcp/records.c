@@ -19,8 +19,7 @@ struct decision describe_tool_call(const json_t *request, const json_t *judgemen
         put_text_member(details, "credential", json_text(request, "credential"));
     if (json_is_object(json_object_get(request, "call"))) {
         put_raw_member(details, "call", "");
-        put_json_line(details, json_object_get(request, "call"));
-        details->size -= details->size > 0;
+        put_json_text(details, json_object_get(request, "call"));
     }
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         if (json_count(request, counts[i]))
@@ -63,11 +62,10 @@ bool is_recorded_later(const json_t *request, const json_t *judgement)
 
 json_t *describe_finding(const json_t *request)
 {
-    static const char *const keys[] = {"target", "rule",  "kind",     "in",      "action",
-                                       "found",  "score", "unjudged", "passage", "mark"};
     json_t *members = json_object();
 
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        (void)json_object_set(members, keys[i], json_object_get(request, keys[i]));
+    copy_members(members, request,
+                 TEXTS("target", "rule", "kind", "in", "action", "found", "score", "unjudged",
+                       "passage", "mark"));
     return members;
 }

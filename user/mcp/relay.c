@@ -24,10 +24,7 @@ void open_request(struct gate *gate, struct side *from, struct rpc *rpc, json_t 
 
 void fail_open_requests(struct gate *gate, const char *why)
 {
-    const char *key;
-    json_t *request;
-
-    json_object_foreach(gate->client.open, key, request)
+    json_foreach_member(key, request, gate->client.open)
         send_error(&gate->client.wire, json_object_get(request, "id"), RPC_INTERNAL, why);
     (void)json_object_clear(gate->client.open);
     withdraw_calls(gate, why);

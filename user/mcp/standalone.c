@@ -53,9 +53,8 @@ static json_t *attend(struct backend *backend, bool readable, u64 *due_ns)
 static _Noreturn void become_server(const char *const *argv, const int stdio[static 3],
                                     pid_t parent)
 {
-    sigset_t none;
+    const sigset_t none = SIGNAL_SET(0);
 
-    (void)sigemptyset(&none);
     (void)sigprocmask(SIG_SETMASK, &none, NULL);
     if (dup2(stdio[0], STDIN_FILENO) >= 0 && dup2(stdio[1], STDOUT_FILENO) >= 0 &&
         (stdio[2] < 0 || dup2(stdio[2], STDERR_FILENO) >= 0) && die_with_parent(parent) == 0)

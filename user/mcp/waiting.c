@@ -9,13 +9,11 @@
 
 static size_t weight_of(json_t *value)
 {
-    size_t weight = BYTES_PER_VALUE + 2 * json_string_length(value), i;
-    const char *key;
-    json_t *part;
+    size_t weight = BYTES_PER_VALUE + 2 * json_string_length(value);
 
-    json_array_foreach(value, i, part)
+    json_foreach_item(part, value)
         weight += weight_of(part);
-    json_object_foreach(value, key, part)
+    json_foreach_member(key, part, value)
         weight += 2 * strlen(key) + weight_of(part);
     return weight;
 }

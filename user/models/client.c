@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/proc.h"
+#include "base/socket.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "models/store.h"
@@ -93,14 +94,12 @@ static pid_t start_on(const struct model_detector *detector, const char *home, i
 int inspector_start(const struct model_detector *detector, const char *home, struct inspector *ret,
                     struct error *error)
 {
-    int ends[2];
+    auto_close int theirs = -EBADF, complaints = memfd_create("complaints", MFD_CLOEXEC);
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    *ret = (struct inspector){.channel = -EBADF};
+    if (open_pair(&ret->channel, &theirs) < 0)
         return fail(error, negative_errno(), "cannot start " INSPECTOR_PROGRAM ": %m");
-
-    auto_close int theirs = ends[1], complaints = memfd_create("complaints", MFD_CLOEXEC);
-    *ret = (struct inspector){ends[0], .pid = start_on(detector, home, theirs, complaints, error)};
-    if (ret->pid < 0)
+    if ((ret->pid = start_on(detector, home, theirs, complaints, error)) < 0)
         return ret->pid;
     ret->complaints = TAKE_FD(complaints);
     return 0;

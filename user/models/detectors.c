@@ -5,20 +5,18 @@
 
 #include <strings.h>
 
-#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 const struct model_detector detectors[DETECTOR_COUNT] = {
     [DETECT_INJECTION] = {"injection", "Horizon-Labs/prompt-injection-guard-small",
-                          LABELS("injection", "jailbreak", "malicious")},
+                          TEXTS("injection", "jailbreak", "malicious")},
     [DETECT_TOXICITY] = {"toxicity", "minuva/MiniLMv2-toxic-jigsaw-onnx",
-                         LABELS("toxic", "toxicity", "severe_toxic", "severe_toxicity", "obscene",
-                                "threat", "insult", "identity_hate", "identity_attack",
-                                "sexual_explicit")},
+                         TEXTS("toxic", "toxicity", "severe_toxic", "severe_toxicity", "obscene",
+                               "threat", "insult", "identity_hate", "identity_attack",
+                               "sexual_explicit")},
     [DETECT_PERSON] = {"person", "onnx-community/bert-small-pii-detection-ONNX",
-                       LABELS("per", "person", "name", "first_name", "last_name", "givenname",
-                              "surname")},
+                       TEXTS("per", "person", "name", "first_name", "last_name", "givenname",
+                             "surname")},
     [DETECT_UNGROUNDED] = {"ungrounded", "Horizon-Labs/hallucination-guard-small",
-                           LABELS("supported", "entailment")},
+                           TEXTS("supported", "entailment")},
 };
 
 const struct model_detector *detector_named(const char *kind)

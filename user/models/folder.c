@@ -2,6 +2,7 @@
 /* Models as plain files. */
 #include "artifact/seal.h"
 #include "base/file.h"
+#include "base/links.h"
 #include "base/text.h"
 #include "models/moving.h"
 #include "models/transfer.h"
@@ -18,7 +19,7 @@ bool names_folder(const char *text)
 
 static bool is_beneath(struct arena *arena, const char *path, const char *folder)
 {
-    auto_free char *real = realpath(path, NULL), *top = realpath(folder, NULL);
+    const char *real = real_path(arena, path), *top = real_path(arena, folder);
 
     return real && top && after_prefix(real, arena_printf(arena, "%s/", top));
 }

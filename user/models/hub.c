@@ -30,7 +30,7 @@ static const char *find_token(struct arena *arena, const char *home)
     auto_buf struct buf text = {};
 
     if (find_word(variable("HF_HUB_DISABLE_IMPLICIT_TOKEN") ?: "",
-                  (const char *[]){"1", "on", "yes", "true", NULL}) >= 0)
+                  TEXTS("1", "on", "yes", "true")) >= 0)
         return "";
     if (after_prefix(path, "~/"))
         path = arena_printf(arena, "%s%s", home, path + 1);
@@ -38,11 +38,6 @@ static const char *find_token(struct arena *arena, const char *home)
         token = buf_text(&text) + byte_order_mark_size(buf_text(&text));
     token = token ? token + strspn(token, " \t\r\n") : "";
     return arena_copy(arena, token, strcspn(token, " \t\r\n"));
-}
-
-static bool is_git_id(const char *text)
-{
-    return strlen(text) == GIT_ID_HEX && is_made_of(text, "0123456789abcdef");
 }
 
 static int parse_source(struct arena *arena, const char *source, struct reference *ret,
@@ -138,7 +133,8 @@ static int list_commit(struct registry *registry, const void *data, json_t **ret
 
     int r = get_json(registry, &(const char *){buf_text(&url)}, &model, error);
     const char *commit = json_text(model, "sha");
-    if (r == 0 && (!is_git_id(commit) || (is_git_id(revision) && !streq(commit, revision))))
+    if (r == 0 &&
+        (!is_hex(commit, GIT_ID_HEX) || (is_hex(revision, GIT_ID_HEX) && !streq(commit, revision))))
         return fail(error, -EPROTO, "the hub names no commit, or another than was asked for");
     r = r
             ?: list_files(registry,
@@ -159,7 +155,7 @@ static int add_file(struct origin *origin, const json_t *entry, struct error *er
         file.digest = arena_printf(arena, "sha256:%s", json_text(large, "oid"));
     else
         file.git_id = arena_printf(arena, "%s", json_text(entry, "oid"));
-    if (!is_digest(file.digest ?: "") && !is_git_id(file.git_id ?: ""))
+    if (!is_digest(file.digest ?: "") && !is_hex(file.git_id ?: "", GIT_ID_HEX))
         return fail(error, -EACCES,
                     "the hub gives no digest for %.200s; if the model is gated, set HF_TOKEN",
                     file.path);
@@ -171,12 +167,12 @@ static int fetch(struct origin *origin, const struct model_file *file, int fd,
                  const struct meter *meter, struct error *error)
 {
     auto_buf struct buf url = {};
-    char *rest = arena_printf(&origin->registry.arena, "%s", file->path);
+    const strings names = split_text(&origin->registry.arena, file->path, "/");
 
     buf_puts(&url, origin->base);
-    while (rest) {
+    vec_foreach(name, &names) {
         buf_putc(&url, '/');
-        put_url_encoded(&url, strsep(&rest, "/"));
+        put_url_encoded(&url, *name);
     }
     return download(&origin->registry, buf_text(&url), file->size, fd, meter, error);
 }
@@ -192,12 +188,11 @@ int open_hub(struct origin *origin, const char *source, const struct access *acc
     if ((r = r ?: registry_talk(&origin->registry, list_commit, NULL, &listing, error)) < 0)
         return r;
 
-    const json_t *files = json_object_get(listing, "files");
     const char *commit = json_text(listing, "commit"), *name = origin->reference.name;
     origin->pinned = arena_printf(arena, "%s@%s", name, commit);
     origin->base = arena_printf(arena, "%s/%s/resolve/%s", origin->registry.origin, name, commit);
     origin->fetch = fetch;
-    for (size_t i = 0; i < json_array_size(files) && r == 0; i++)
-        r = add_file(origin, json_array_get(files, i), error);
+    json_foreach_item(file, json_object_get(listing, "files"))
+        r = r ?: add_file(origin, file, error);
     return r ?: check_model_files(&origin->files, error);
 }

@@ -77,29 +77,25 @@ static int put_file(struct registry *registry, const struct model_store *store,
     return r;
 }
 
-static int put_manifest(struct registry *registry, const struct stored_model *model,
-                        const char *name, struct error *error)
-{
-    auto_response struct response response = {};
-
-    return registry_ask(registry, "PUT", path_of(registry, "manifests", name), MANIFEST_TYPE,
-                        model->manifest, REPLY_BYTES, &response, error);
-}
-
 /* The tag moves last, so that it never names a model whose signature is not there yet. */
 static int put_model(struct registry *registry, const void *data, json_t **ret, struct error *error)
 {
     const struct push *push = data;
     struct meter meter = {"pushing", 0, total_size(&push->model->files)};
+    auto_response struct response response = {};
+    const char *manifest = push->model->manifest;
     int r = put_file(registry, push->store, &push->model->config, &meter, error);
 
     vec_foreach(file, &push->model->files)
         r = r ?: put_file(registry, push->store, file, &meter, error);
     end_progress();
     if (r == 0 && json_array_size(json_object_get(push->package, "referrers")))
-        r = put_manifest(registry, push->model, push->model->digest, error)
+        r = registry_put_manifest(registry, push->model->digest, MANIFEST_TYPE, manifest, &response,
+                                  error)
                 ?: deliver_evidence(&registry->shelf, push->package, error);
-    return r ?: put_manifest(registry, push->model, registry->reference->version, error);
+    return r
+               ?: registry_put_manifest(registry, registry->reference->version, MANIFEST_TYPE,
+                                        manifest, &response, error);
 }
 
 /* If it cannot be seen what is there already, all is sent. */

@@ -118,8 +118,7 @@ bool is_model_kit(const char *manifest)
 {
     json_auto_t *json = json_loads(manifest, 0, NULL);
 
-    return streq(json_text(json_object_get(json, "config"), "mediaType"),
-                 KIT_PREFIX "config.v1+json");
+    return streq(json_text_at(json, "config.mediaType"), KIT_PREFIX "config.v1+json");
 }
 
 static int read_layer(struct arena *arena, const json_t *layer, model_files *files,
@@ -130,8 +129,7 @@ static int read_layer(struct arena *arena, const json_t *layer, model_files *fil
                            ? strstr(type, ".v1.") ?: ""
                            : "",
                *path = json_text(json_object_get(layer, "annotations"), MODEL_PATH_KEY);
-    const bool is_archive =
-        find_word(form, (const char *[]){".v1.tar", ".v1.tar+gzip", ".v1.tar+zstd", NULL}) >= 0;
+    const bool is_archive = find_word(form, TEXTS(".v1.tar", ".v1.tar+gzip", ".v1.tar+zstd")) >= 0;
     struct model_file file;
 
     if (is_archive ? !archives : !streq(form, ".v1.raw"))

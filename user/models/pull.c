@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
+#include "base/links.h"
 #include "base/text.h"
 #include "models/detectors.h"
 #include "models/moving.h"
@@ -229,11 +230,11 @@ static int settle_names(struct arena *arena, struct pull *pull, struct error *er
     const char *source = after_prefix(pull->source, "oci://") ?: pull->source;
 
     if (names_folder(pull->source)) {
-        auto_free char *real = realpath(source, NULL);
+        const char *real = real_path(arena, source);
 
         if (!real)
             return fail(error, -EINVAL, "%s", strerror(errno));
-        pull->source = arena_printf(arena, "%s", real);
+        pull->source = real;
         source = strrchr(pull->source, '/') + 1;
     } else if (!detector_named(source) && access(pull->source, F_OK) == 0) {
         return fail(error, -EINVAL, "write ./%s for the folder; or for the hub's, add @main",

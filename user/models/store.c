@@ -48,20 +48,18 @@ static int make_and_lock(struct model_store *store)
 int model_store_open(struct arena *arena, const char *folder, bool to_change,
                      struct model_store *ret, struct error *error)
 {
-    auto_buf struct buf text = {};
-
     *ret = (struct model_store){arena, folder, -EBADF, -EBADF, NULL};
 
-    int r = to_change ? make_and_lock(ret)
-                      : (ret->dir = or_errno(open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
+    int r = to_change ? make_and_lock(ret) : (ret->dir = open_directory(folder));
     if (r < 0 && (to_change || r != -ENOENT))
         return fail(error, r, "cannot open %s: %m", folder);
     ret->blobs = openat(ret->dir, "blobs", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    r = r < 0 ? r : read_file_at(ret->dir, INDEX, MAX_INDEX_BYTES, &text);
+    r = r < 0 ? r
+              : read_json_at(ret->dir, INDEX, MAX_INDEX_BYTES, JSON_REJECT_DUPLICATES, &ret->index);
     if (r < 0 && r != -ENOENT)
         return fail(error, r, "cannot read %s/" INDEX ": %m", folder);
-    ret->index = r < 0 ? json_pack("{si s{}}", "version", INDEX_VERSION, "models")
-                       : json_loads(buf_text(&text), JSON_REJECT_DUPLICATES, NULL);
+    if (r < 0)
+        ret->index = json_pack("{si s{}}", "version", INDEX_VERSION, "models");
     if (json_count(ret->index, "version") != INDEX_VERSION || !json_is_object(model_entries(ret)))
         return fail(error, -EPROTO, "%s/" INDEX " is %s", folder,
                     json_count(ret->index, "version") > INDEX_VERSION ? "of a later agbpf"

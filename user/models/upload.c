@@ -33,15 +33,10 @@ static int send_rest(struct registry *registry, struct upload *upload, struct er
     const char *range = upload->start ? arena_printf(&registry->arena, "Content-Range: %llu-%llu",
                                                      upload->start, upload->size - 1)
                                       : NULL;
-    const struct request_to request = {upload->url,
-                                       (const char *[]){range, NULL},
-                                       .size = upload->size - upload->start,
-                                       .method = "PATCH",
-                                       .limit = REPLY_BYTES,
-                                       .take = take_nothing,
-                                       .data = upload,
-                                       .is_long = true,
-                                       .give = give_bytes};
+    const struct request_to request = {
+        upload->url,       TEXTS(range),         .size = upload->size - upload->start,
+        .method = "PATCH", .limit = REPLY_BYTES, .take = take_nothing,
+        .data = upload,    .is_long = true,      .give = give_bytes};
     const int r = registry_send(registry, &request, BLOB_TYPE, &response, error);
 
     if (r < 0)

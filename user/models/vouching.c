@@ -4,6 +4,7 @@
 #include "artifact/attest.h"
 #include "artifact/evidence.h"
 #include "base/file.h"
+#include "base/links.h"
 #include "base/text.h"
 
 /* On one line, so that a copy is known for one. */
@@ -57,11 +58,10 @@ int keep_bundles(const struct model_store *store, const json_t *bundles, const c
 int read_bundles(const struct model_store *store, const struct stored_model *model, json_t **ret,
                  struct error *error)
 {
-    auto_buf struct buf text = {};
-
     if (model->bundles)
-        (void)read_file_at(store->blobs, blob_name(model->bundles), MAX_BUNDLE_BYTES, &text);
-    *ret = json_loads(model->bundles ? buf_text(&text) : "[]", 0, NULL);
+        (void)read_json_at(store->blobs, blob_name(model->bundles), MAX_BUNDLE_BYTES, 0, ret);
+    else
+        *ret = json_array();
     return json_is_array(*ret)
                ? 0
                : fail(error, -EBADMSG, "its signatures are missing from the store; pull it again");
@@ -91,22 +91,22 @@ json_t *bundles_to_keep(const json_t *package)
 int export_bundles(const struct model_store *store, const struct stored_model *model,
                    const char *folder, struct error *error)
 {
-    auto_free char *real = realpath(folder, NULL);
+    const char *real = real_path(store->arena, folder) ?: folder;
     json_auto_t *bundles = NULL, *former = NULL;
 
     if (!model->bundles)
         return 0;
 
-    const int r = read_bundles(store, model, &bundles, error)
-                      ?: read_attestations(real ?: folder, &former, error);
+    const int r =
+        read_bundles(store, model, &bundles, error) ?: read_attestations(real, &former, error);
     if (r < 0)
         return r;
     (void)json_array_extend(bundles, former);
 
     json_auto_t *all = bundles_about(bundles, model->manifest);
-    return save_public_file(arena_printf(store->arena, "%s" MANIFEST_SUFFIX, real ?: folder),
-                            model->manifest, strlen(model->manifest), error)
-               ?: write_attestations(real ?: folder, all, error);
+    return save_public_file(arena_printf(store->arena, "%s" MANIFEST_SUFFIX, real), model->manifest,
+                            strlen(model->manifest), error)
+               ?: write_attestations(real, all, error);
 }
 
 int attach_bundles(json_t *package, const json_t *bundles, const json_t *there, struct error *error)

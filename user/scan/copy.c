@@ -43,8 +43,8 @@ int make_scratch(struct scan *scan, struct error *error)
 {
     /* /tmp is often in memory. */
     const char *parent = getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : "/var/tmp";
-    auto_free char *real = realpath(parent, NULL);
-    char *folder = arena_printf(scan->arena, "%s/agbpf-scan-XXXXXX", real ?: parent);
+    char *folder =
+        arena_printf(scan->arena, "%s/agbpf-scan-XXXXXX", real_path(scan->arena, parent) ?: parent);
 
     scan->scratch = mkdtemp(folder);
     scan->copy = arena_printf(scan->arena, "%s/target", folder);
@@ -155,8 +155,7 @@ static int copy_folder(struct copying *copying, int from, int to, const char *pr
 int copy_target(struct scan *scan, const char *path, struct error *error)
 {
     struct copying copying = {scan, path, .meter.doing = "copying", .error = error};
-    auto_close int to = or_errno(open(scan->copy, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    auto_close int from = or_errno(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    auto_close int to = open_directory(scan->copy), from = open_directory(path);
     int r = to < 0 ? to : or_errno(stat(scan->scratch, &copying.scratch));
 
     if (is_hub_snapshot(scan->arena, path))

@@ -43,8 +43,6 @@ static int send_patiently(const struct request_to *request, struct response *ret
         if (r < 0 || try == TRIES || !is_passing_trouble(ret->status))
             return r;
         (void)sleep(ret->retry_after_s > 0 && ret->retry_after_s <= 60 ? ret->retry_after_s : try);
-        response_done(ret);
-        *ret = (struct response){};
     }
 }
 
@@ -143,6 +141,6 @@ static void read_result(struct scan *scan, const struct tool_result *result)
 
 const struct tool garak_tool = {
     "garak",
-    (const char *const[]){"/scanner/bin/python", "-I", "-c", glue, (PROBES), NULL},
+    TEXTS("/scanner/bin/python", "-I", "-c", glue, (PROBES)),
     .read = read_result,
 };

@@ -36,10 +36,9 @@ static void read_result(struct scan *scan, const struct tool_result *result)
 
 const struct tool gitleaks_tool = {
     "gitleaks",
-    (const char *const[]){"/scanner/gitleaks", "dir", "/in", "--no-banner", "--no-color",
-                          "--redact", "--ignore-gitleaks-allow", "--log-level=debug",
-                          "--exit-code=0", "--report-format=json", ("--report-path=" TOOL_REPORT),
-                          NULL},
+    TEXTS("/scanner/gitleaks", "dir", "/in", "--no-banner", "--no-color", "--redact",
+          "--ignore-gitleaks-allow", "--log-level=debug", "--exit-code=0", "--report-format=json",
+          ("--report-path=" TOOL_REPORT)),
     .input = input,
     .read = read_result,
 };

@@ -2,6 +2,7 @@
 /* The files of the copy, and of the archives in it. */
 #include "archive/unpack.h"
 #include "base/file.h"
+#include "base/links.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "scan/formats.h"
@@ -135,19 +136,14 @@ json_t *package_in(struct scan *scan, const struct scan_file *file)
     return package;
 }
 
-static bool matches(const char *path, const char *const *globs)
-{
-    while (*globs && fnmatch(*globs, path, FNM_CASEFOLD) != 0)
-        globs++;
-    return *globs;
-}
-
 static bool has_prompts_name(struct scan *scan, const char *path, struct setting setting)
 {
     const char *whole = arena_printf(scan->arena, "/%s", path);
 
-    return matches(whole, prompt_names) || (setting.is_skill && matches(whole, document_names)) ||
-           (matches(whole, likely_prompt_names) && !matches(whole, others_folders));
+    return fits_any(whole, prompt_names, FNM_CASEFOLD) ||
+           (setting.is_skill && fits_any(whole, document_names, FNM_CASEFOLD)) ||
+           (fits_any(whole, likely_prompt_names, FNM_CASEFOLD) &&
+            !fits_any(whole, others_folders, FNM_CASEFOLD));
 }
 
 /* A skill's or a subagent's header, or a list of tools. */
@@ -213,7 +209,7 @@ static struct format examine(struct scan *scan, struct scan_file *file, const u8
 static int list_file(struct inventory *inventory, const char *path, struct setting setting)
 {
     struct scan *scan = inventory->scan;
-    auto_free char *real = realpath(arena_printf(scan->arena, "%s/%s", scan->copy, path), NULL);
+    const char *real = real_path(scan->arena, arena_printf(scan->arena, "%s/%s", scan->copy, path));
     auto_close int fd = real ? open(real, O_RDONLY | O_CLOEXEC) : -1;
     struct stat status;
 
@@ -222,8 +218,7 @@ static int list_file(struct inventory *inventory, const char *path, struct setti
     if (!S_ISREG(status.st_mode) || !status.st_size)
         return 0;
 
-    struct scan_file file = {
-        .path = path, setting.model ?: path, arena_printf(scan->arena, "%s", real)};
+    struct scan_file file = {.path = path, setting.model ?: path, real};
     u8 *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (bytes == MAP_FAILED)
         return fail(inventory->error, negative_errno(), "cannot read %s: %m", path);
@@ -295,10 +290,10 @@ int take_inventory(struct scan *scan, struct error *error)
         return fail(error, -EINVAL, "it is empty");
     /* Whoever names one document means it to be read. */
     if (scan->files.count == 1 && scan->files.items->text && !scan->files.items->model &&
-        matches(scan->files.items->path, document_names) &&
+        fits_any(scan->files.items->path, document_names, FNM_CASEFOLD) &&
         !strcasestr(scan->files.items->path, "requirements"))
         scan->files.items->is_prompt = true;
-    set_member(scan->report, "files", json_integer((json_int_t)scan->files.count));
+    set_count(scan->report, "files", scan->files.count);
     if (inventory.unread)
         report_finding(
             scan, (struct scan_finding){.kind = "coverage", "unread", "", LEVEL_INFO},

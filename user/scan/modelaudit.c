@@ -28,6 +28,7 @@ static const char *const plain_imports[] = {
     "_codecs/encode",
     "*builtin[s_]*/set",
     "*builtin[s_]*/bytearray",
+    NULL,
 };
 
 static struct tool_input input(struct scan *scan, const struct scan_file *file)
@@ -51,9 +52,8 @@ static struct tool_input input(struct scan *scan, const struct scan_file *file)
     if (!template || json_is_null(template))
         return (struct tool_input){};
 
-    json_auto_t *alone = json_pack("{sO}", "chat_template", template);
     auto_buf struct buf text = {};
-    put_json_line(&text, alone);
+    put_new_json_line(&text, json_pack("{sO}", "chat_template", template));
     return (struct tool_input){.name = "tokenizer_config.json",
                                .text = arena_text(scan->arena, &text)};
 }
@@ -65,10 +65,7 @@ static bool is_plain(const char *name)
 
     for (char *dot = path; dot && (dot = strchr(dot, '.'));)
         *dot = '/';
-    for (size_t i = 0; path && i < COUNT_OF(plain_imports); i++)
-        if (fnmatch(plain_imports[i], path, FNM_PATHNAME) == 0)
-            return true;
-    return false;
+    return path && fits_any(path, plain_imports, FNM_PATHNAME);
 }
 
 static void read_import(struct scan *scan, const char *path, const json_t *import)
@@ -142,8 +139,7 @@ static void read_result(struct scan *scan, const struct tool_result *result)
     json_foreach_item(each, json_object_get(result->report, "assets"))
         if ((file = file_named_in(scan, json_text(each, "path"))))
             is_read[file - scan->files.items] |=
-                find_word(json_text(each, "type"), (const char *[]){"", "unknown", "error", NULL}) <
-                0;
+                find_word(json_text(each, "type"), TEXTS("", "unknown", "error")) < 0;
     json_foreach_member(path, each, json_object_get(result->report, "file_metadata"))
         if ((file = file_named_in(scan, path)))
             read_metadata(scan, file->shown, each);
@@ -156,10 +152,9 @@ static void read_result(struct scan *scan, const struct tool_result *result)
 
 const struct tool modelaudit_tool = {
     "modelaudit",
-    (const char *const[]){"/scanner/bin/python", "-I", "-m", "modelaudit", "scan", "--strict",
-                          "--timeout=86400", "--format=json", ("--output=" TOOL_REPORT), "/in",
-                          NULL},
-    (const char *const[]){"PROMPTFOO_DISABLE_TELEMETRY=1", NULL},
+    TEXTS("/scanner/bin/python", "-I", "-m", "modelaudit", "scan", "--strict", "--timeout=86400",
+          "--format=json", ("--output=" TOOL_REPORT), "/in"),
+    TEXTS("PROMPTFOO_DISABLE_TELEMETRY=1"),
     .last_good_status = 2,
     .input = input,
     .read = read_result,

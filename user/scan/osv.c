@@ -149,9 +149,9 @@ static void tell_of_ranges(struct scan *scan, const bool *given)
     for (size_t i = 0; i < scan->files.count; i++) {
         const char *path = scan->files.items[i].path;
 
-        if (given[i] && (strstr(path, "node_modules/") || strstr(path, "site-packages/") ||
-                         find_word(basename(path), (const char *[]){"package.json", "METADATA",
-                                                                    "PKG-INFO", NULL}) < 0))
+        if (given[i] &&
+            (strstr(path, "node_modules/") || strstr(path, "site-packages/") ||
+             find_word(basename(path), TEXTS("package.json", "METADATA", "PKG-INFO")) < 0))
             return;
         if (given[i] && !count++)
             only = scan->files.items[i].shown;
@@ -167,8 +167,7 @@ static void tell_of_ranges(struct scan *scan, const bool *given)
 static void read_result(struct scan *scan, const struct tool_result *result)
 {
     json_foreach_item(source, json_object_get(result->report, "results")) {
-        const struct scan_file *file =
-            file_named_in(scan, json_text(json_object_get(source, "source"), "path"));
+        const struct scan_file *file = file_named_in(scan, json_text_at(source, "source.path"));
 
         json_foreach_item(package, json_object_get(source, "packages"))
             read_package(scan, file ? file->shown : "", package);
@@ -182,11 +181,10 @@ static void read_result(struct scan *scan, const struct tool_result *result)
 
 const struct tool osv_tool = {
     "osv-scanner",
-    (const char *const[]){"/scanner/bin/osv-scanner", "scan", "source", "--offline", "--no-resolve",
-                          "--no-ignore", "--all-vulns", "--allow-no-lockfiles", "--recursive",
-                          "--no-call-analysis=go", "--verbosity=warn", "--format=json",
-                          ("--output=" TOOL_REPORT), "/in", NULL},
-    (const char *const[]){"OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY=/scanner/advisories", NULL},
+    TEXTS("/scanner/bin/osv-scanner", "scan", "source", "--offline", "--no-resolve", "--no-ignore",
+          "--all-vulns", "--allow-no-lockfiles", "--recursive", "--no-call-analysis=go",
+          "--verbosity=warn", "--format=json", ("--output=" TOOL_REPORT), "/in"),
+    TEXTS("OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY=/scanner/advisories"),
     /* It ends with 127 after such a warning, and has still checked the rest. */
     .last_good_status = 127,
     .input = input,

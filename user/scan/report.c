@@ -37,9 +37,8 @@ static json_t *quotable(const char *text)
     return json_lossless(buf_text(&masked));
 }
 
-static json_t *message_of(const char *format, va_list arguments)
-    __attribute__((format(printf, 1, 0)));
-static json_t *message_of(const char *format, va_list arguments)
+static __attribute__((format(printf, 1, 0))) json_t *message_of(const char *format,
+                                                                va_list arguments)
 {
     auto_free char *text = NULL;
 
@@ -61,11 +60,10 @@ static void list_once(struct scan *scan, const char *list, const char *group, js
         return;
     if (count == MAX_LISTED) {
         set_member(scan->report, "complete", json_false());
-        return set_member(scan->report, "left_out",
-                          json_integer((json_int_t)json_count(scan->report, "left_out") + 1));
+        return set_count(scan->report, "left_out", json_count(scan->report, "left_out") + 1);
     }
     set_member(scan->said, key, json_true());
-    set_member(scan->said, group, json_integer((json_int_t)count + 1));
+    set_count(scan->said, group, count + 1);
     append_item(json_object_get(scan->report, list), json_incref(owned));
 }
 
@@ -95,7 +93,7 @@ void report_finding(struct scan *scan, struct scan_finding finding, const char *
                              message_of(format, arguments));
     va_end(arguments);
     if (finding.line)
-        set_member(item, "line", json_integer((json_int_t)finding.line));
+        set_count(item, "line", finding.line);
     list_once(scan, "findings", severity_words[finding.level], item);
 }
 

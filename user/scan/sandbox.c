@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/proc.h"
 #include "base/progress.h"
+#include "base/text.h"
 #include "base/time.h"
 #include "scan/tool.h"
 
@@ -20,26 +21,21 @@ static const char walls[] =
     "--setenv HOME /tmp --setenv PATH /usr/bin:/bin --setenv LANG C.UTF-8 "
     "--setenv OPENBLAS_NUM_THREADS 1";
 
-#define PUSH(...)                                                                         \
-    for (const char *const *word_ = (const char *[]){__VA_ARGS__, NULL}; *word_; word_++) \
-    vec_push(arena, &words, *word_)
-
 static char *const *command_for(struct scan *scan, const struct tool *tool, const char *folder)
 {
     struct arena *arena = scan->arena;
-    strings words = {};
+    strings words = split_text(arena, walls, " ");
 
-    for (char *rest = arena_printf(arena, "%s", walls); rest;)
-        vec_push(arena, &words, (const char *)strsep(&rest, " "));
-    PUSH("--ro-bind", arena_printf(arena, "%s/%s", scan->installed, tool->name), "/scanner");
-    PUSH("--ro-bind", arena_printf(arena, "%s/in", folder), "/in");
-    PUSH("--bind", arena_printf(arena, "%s/tmp", folder), "/tmp");
-    PUSH("--remount-ro", "/", "--chdir", "/tmp", "--", "/usr/bin/env");
-    for (const char *const *word = tool->variables; word && *word; word++)
-        PUSH(*word);
-    for (const char *const *word = tool->command; *word; word++)
-        PUSH(*word);
-    vec_push(arena, &words, (const char *)NULL);
+    push_texts(
+        arena, &words,
+        TEXTS("--ro-bind", arena_printf(arena, "%s/%s", scan->installed, tool->name), "/scanner"));
+    push_texts(arena, &words, TEXTS("--ro-bind", arena_printf(arena, "%s/in", folder), "/in"));
+    push_texts(arena, &words, TEXTS("--bind", arena_printf(arena, "%s/tmp", folder), "/tmp"));
+    push_texts(arena, &words, TEXTS("--remount-ro", "/", "--chdir", "/tmp", "--", "/usr/bin/env"));
+    if (tool->variables)
+        push_texts(arena, &words, tool->variables);
+    push_texts(arena, &words, tool->command);
+    vec_push(arena, &words, NULL);
     return (char *const *)words.items;
 }
 

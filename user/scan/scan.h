@@ -101,8 +101,8 @@ void scan_prompts(struct scan *scan, size_t first_file);
 /* scanners.c */
 
 void run_scanners(struct scan *scan);
-/* NULL-ended, with those of our own. */
-const char *const *scanner_names(struct arena *arena);
+/* With those of our own, and a NULL after the last. */
+strings scanner_names(struct arena *arena);
 /* Replaces this process, unless it fails. NAMES may be empty, for all. */
 int install_scanners(struct arena *arena, const char *folder, const strings *names,
                      struct error *error);

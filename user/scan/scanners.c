@@ -4,6 +4,8 @@
 #include "base/embed.h"
 #include "base/file.h"
 #include "base/proc.h"
+#include "base/socket.h"
+#include "base/text.h"
 #include "scan/tool.h"
 
 #include <fcntl.h>
@@ -19,7 +21,7 @@ EMBED(garak_pins, "user/scan/install/garak.txt");
 static const struct tool *const tools[] = {&modelaudit_tool, &gitleaks_tool, &osv_tool,
                                            &garak_tool};
 
-const char *const *scanner_names(struct arena *arena)
+strings scanner_names(struct arena *arena)
 {
     const char **names = arena_new(arena, const char *, COUNT_OF(tools) + 3);
 
@@ -27,19 +29,19 @@ const char *const *scanner_names(struct arena *arena)
     names[1] = "injection";
     for (size_t i = 0; i < COUNT_OF(tools); i++)
         names[2 + i] = tools[i]->name;
-    return names;
+    return (strings){names, COUNT_OF(tools) + 2, 0};
 }
 
 int install_scanners(struct arena *arena, const char *folder, const strings *names,
                      struct error *error)
 {
-    const char *fixed[] = {"sh", "-c", installer, "agbpf", folder, modelaudit_pins, garak_pins};
-    const char **words = arena_new(arena, const char *, COUNT_OF(fixed) + names->count + 1);
+    strings words = {};
 
-    memcpy((void *)words, (const void *)fixed, sizeof(fixed));
-    for (size_t i = 0; i < names->count; i++)
-        words[COUNT_OF(fixed) + i] = names->items[i];
-    (void)execv("/bin/sh", (char *const *)words);
+    push_texts(arena, &words,
+               TEXTS("sh", "-c", installer, "agbpf", folder, modelaudit_pins, garak_pins));
+    vec_append(arena, &words, names);
+    vec_push(arena, &words, NULL);
+    (void)execv("/bin/sh", (char *const *)words.items);
     return fail(error, negative_errno(), "cannot run sh: %m");
 }
 
@@ -116,23 +118,21 @@ static const char *last_line(struct buf *log)
 static int run_with_relay(struct scan *scan, const struct tool *tool, const char *folder, int log)
 {
     const pid_t parent = getpid();
-    int ends[2];
-    const pid_t relay = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    auto_close int relays = -EBADF, tools_end = -EBADF;
+    const pid_t relay = open_pair(&relays, &tools_end) < 0 ? -1 : fork();
     struct error error = {"cannot give up root"};
 
     if (relay < 0)
         return negative_errno();
     if (relay == 0) {
-        (void)close(ends[1]);
+        close_fd(&tools_end);
         if (give_up_root(NOBODY, NOBODY) < 0 || die_with_parent(parent) < 0 ||
-            relay_prompts(scan, ends[0], &error) < 0)
+            relay_prompts(scan, relays, &error) < 0)
             (void)dprintf(log, "\n%s\n", error.text);
         _exit(0);
     }
-    (void)close(ends[0]);
-
-    const int status = run_in_sandbox(scan, tool, folder, log, ends[1]);
-    (void)close(ends[1]);
+    close_fd(&relays);
+    const int status = run_in_sandbox(scan, tool, folder, log, tools_end);
     kill_child(relay);
     return status;
 }

@@ -77,13 +77,7 @@ static void allow_prefix(struct planner *planner, const char *variable, const ch
     const char *prefix = folder_of(arena, folder_of(arena, program));
 
     vec_push(arena, &planner->stage->variables,
-             (const char *)arena_printf(arena, "%s=%s", variable, *prefix ? prefix : "/usr"));
-}
-
-static void push_all(struct arena *arena, strings *to, const char *const *words)
-{
-    while (*words)
-        vec_push(arena, to, *words++);
+             arena_printf(arena, "%s=%s", variable, *prefix ? prefix : "/usr"));
 }
 
 /* It has nothing of the user's environment. */
@@ -94,25 +88,22 @@ static void add_step(struct planner *planner, struct step step, const char *cons
 
     if (stage->steps.count == MAX_STEPS)
         return report_gap(planner->scan, step.path, "there are over %d things to run", MAX_STEPS);
-    push_all(arena, &step.command,
-             (const char *[]){"/usr/bin/env", "-i", "-C", step.folder, "LANG=C.UTF-8",
-                              "PYTHONDONTWRITEBYTECODE=1",
-                              arena_printf(arena, "HOME=%s", stage->home),
-                              arena_printf(arena, "TMPDIR=%s/tmp", planner->folder),
-                              arena_printf(arena, "PATH=%s:%s:/usr/bin:/bin:%s/node_modules/.bin",
-                                           folder_of(arena, planner->python),
-                                           folder_of(arena, planner->node), step.folder),
-                              NULL});
+    push_texts(arena, &step.command,
+               TEXTS("/usr/bin/env", "-i", "-C", step.folder, "LANG=C.UTF-8",
+                     "PYTHONDONTWRITEBYTECODE=1", arena_printf(arena, "HOME=%s", stage->home),
+                     arena_printf(arena, "TMPDIR=%s/tmp", planner->folder),
+                     arena_printf(arena, "PATH=%s:%s:/usr/bin:/bin:%s/node_modules/.bin",
+                                  folder_of(arena, planner->python),
+                                  folder_of(arena, planner->node), step.folder)));
     for (size_t i = 0; i < COUNT_OF(decoy_variables); i++)
-        vec_push(arena, &step.command,
-                 (const char *)arena_printf(arena, "%s=" DECOY, decoy_variables[i]));
+        vec_push(arena, &step.command, arena_printf(arena, "%s=" DECOY, decoy_variables[i]));
     /* The loader opens the marker itself, once Python has started. */
-    push_all(arena, &step.command,
-             (const char *[]){"/bin/sh", "-c",
-                              "true <\"$0\"; \"$@\"; status=$?; " LINGER "; exit $status",
-                              step.kind == STEP_LOAD ? "/dev/null" : stage->marker, NULL});
-    push_all(arena, &step.command, words);
-    vec_push(arena, &step.command, (const char *)NULL);
+    push_texts(arena, &step.command,
+               (const char *[]){"/bin/sh", "-c",
+                                "true <\"$0\"; \"$@\"; status=$?; " LINGER "; exit $status",
+                                step.kind == STEP_LOAD ? "/dev/null" : stage->marker, NULL});
+    push_texts(arena, &step.command, words);
+    vec_push(arena, &step.command, NULL);
     step.has_started = step.kind == STEP_LOAD;
     vec_push(arena, &planner->stage->steps, step);
 }
@@ -130,13 +121,12 @@ static size_t plan_loading(struct planner *planner, size_t first)
     strings words = {};
     size_t end = first;
 
-    push_all(
-        scan->arena, &words,
-        (const char *[]){planner->python, "-I", "-B", "-c", loader, planner->stage->marker, NULL});
+    push_texts(scan->arena, &words,
+               TEXTS(planner->python, "-I", "-B", "-c", loader, planner->stage->marker));
     for (; end < scan->files.count && streq(scan->files.items[end].shown, shown); end++)
         if (scan->files.items[end].is_pickle)
             vec_push(scan->arena, &words, scan->files.items[end].place);
-    vec_push(scan->arena, &words, (const char *)NULL);
+    vec_push(scan->arena, &words, NULL);
     add_step(planner,
              (struct step){
                  .kind = STEP_LOAD,
@@ -160,16 +150,14 @@ static void plan_npm(struct planner *planner, const struct scan_file *file, bool
         const char *script = json_optional(json_object_get(package, "scripts"), hooks[i]);
 
         if (script)
-            add_step(
-                planner, (struct step){.kind = STEP_INSTALL, file->shown, folder},
-                (const char *[]){"/bin/sh", "-c", arena_printf(scan->arena, "%s", script), NULL});
+            add_step(planner, (struct step){.kind = STEP_INSTALL, file->shown, folder},
+                     TEXTS("/bin/sh", "-c", arena_printf(scan->arena, "%s", script)));
     }
     json_foreach_member(name, version, json_object_get(package, "dependencies"))
         if (finds_server && program && is_near_top(file->path) &&
             after_prefix(name, "@modelcontextprotocol/"))
-            return add_step(
-                planner, (struct step){.kind = STEP_SERVE, file->shown, folder},
-                (const char *[]){planner->node, arena_printf(scan->arena, "./%s", program), NULL});
+            return add_step(planner, (struct step){.kind = STEP_SERVE, file->shown, folder},
+                            TEXTS(planner->node, arena_printf(scan->arena, "./%s", program)));
 }
 
 static void plan_package(struct planner *planner, const struct scan_file *file, bool finds_server)
@@ -181,7 +169,7 @@ static void plan_package(struct planner *planner, const struct scan_file *file, 
     if (streq(name, "package.json"))
         plan_npm(planner, file, finds_server);
     else if (streq(name, "setup.py") && is_near_top(file->path))
-        add_step(planner, step, (const char *[]){planner->python, "setup.py", "egg_info", NULL});
+        add_step(planner, step, TEXTS(planner->python, "setup.py", "egg_info"));
     else if (ends_with(name, ".pth") && file->text) /* Python runs these at every start */
         add_step(planner, step,
                  (const char *[]){planner->python, "-c",
@@ -225,7 +213,7 @@ int prepare_stage(struct scan *scan, const strings *server, struct stage *ret, s
     *ret = (struct stage){.home = arena_printf(arena, "%s/home", planner.folder),
                           arena_printf(arena, "%s/marker", planner.folder),
                           arena_printf(arena, "%s/policy.yaml", planner.folder)};
-    vec_push(arena, &ret->variables, (const char *)arena_printf(arena, "STAGE=%s", planner.folder));
+    vec_push(arena, &ret->variables, arena_printf(arena, "STAGE=%s", planner.folder));
     allow_prefix(&planner, "PYTHON", planner.python);
     allow_prefix(&planner, "BASE", resolve_path(arena, "", planner.python, NULL));
     allow_prefix(&planner, "NODE", resolve_path(arena, "", planner.node, NULL));

@@ -7,11 +7,10 @@
 
 static void send_message(const struct tool_listing *listing, json_t *message)
 {
-    json_auto_t *owned = message;
     auto_buf struct buf line = {};
 
-    set_member(owned, "jsonrpc", json_string("2.0"));
-    put_json_line(&line, owned);
+    set_member(message, "jsonrpc", json_string("2.0"));
+    put_new_json_line(&line, message);
     (void)write_all(listing->to_server, line.data, line.size);
 }
 

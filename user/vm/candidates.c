@@ -116,12 +116,10 @@ static void add_grant(struct search *search, const struct rule *rule, const stru
 
 static void add_patterns(struct search *search, const patterns *list, bool is_wanted)
 {
-    vec_foreach(pattern, list) {
-        const strings paths = paths_of(search->context, search->environment, pattern);
+    const strings paths = paths_of_all(search->context, search->environment, list);
 
-        vec_foreach(path, &paths)
-            add_named(search, *path, is_wanted);
-    }
+    vec_foreach(path, &paths)
+        add_named(search, *path, is_wanted);
 }
 
 /* What a rule names as not to be read is wanted, so that an attempt on it is refused and recorded.
@@ -241,8 +239,7 @@ candidates find_candidates(const struct sharing *sharing, bool (*is_read_only)(c
     vec_foreach(rule, &policy->rules)
         if (rule_is_for_agent(policy, rule))
             add_rule(&search, rule);
-    vec_push(arena, &search.trees, (const char *)"/etc");
-    vec_push(arena, &search.trees, (const char *)"/usr/local/etc");
+    push_texts(arena, &search.trees, TEXTS("/etc", "/usr/local/etc"));
     vec_push(arena, &search.trees, add_wanted(&search, inquiry->environment->workspace, true));
     if (policy_default(policy, OP_READ) == VERDICT_ALLOW)
         vec_push(arena, &search.trees, inquiry->environment->home);

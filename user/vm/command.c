@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/proc.h"
+#include "base/socket.h"
 #include "mcp/wire.h"
 
 #include <poll.h>
@@ -33,17 +34,6 @@ static int first_terminal(void)
     return -EBADF;
 }
 
-static int open_stream(bool is_wanted, int *ours, int *theirs)
-{
-    int ends[2] = {-EBADF, -EBADF};
-    const int r =
-        is_wanted ? or_errno(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) : 0;
-
-    *ours = ends[0];
-    *theirs = ends[1];
-    return r;
-}
-
 /* With two streams for one file, as after 2>&1, their lines would lose their order. */
 static bool errors_join_output(void)
 {
@@ -56,13 +46,13 @@ static bool errors_join_output(void)
 
 int command_streams_open(struct command_streams *ours, struct command_streams *theirs)
 {
-    int r = open_stream(true, &ours->orders, &theirs->orders);
+    int r = 0;
 
+    *ours = *theirs = (struct command_streams){{-EBADF, -EBADF, -EBADF, -EBADF}, -EBADF};
     for (int i = 0; i < STDIO_STREAMS; i++)
-        r = open_stream(i == TERMINAL_STREAM ? first_terminal() >= 0 : !isatty(i), &ours->stdio[i],
-                        &theirs->stdio[i])
-                ?: r;
-    return r;
+        if (i == TERMINAL_STREAM ? first_terminal() >= 0 : !isatty(i))
+            r = r ?: open_pair(&ours->stdio[i], &theirs->stdio[i]);
+    return r ?: open_pair(&ours->orders, &theirs->orders);
 }
 
 void command_streams_done(struct command_streams *streams)

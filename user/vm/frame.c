@@ -196,7 +196,7 @@ void keep_changes(struct arena *arena, const char *frame, const struct shares *s
     look_through(&keeping, "");
     if (keeping.changes.count + ret_left->count >= MAX_SHARES) {
         vec_push(arena, ret_left,
-                 (const char *)arena_printf(arena, "all, being over the limit of %d", MAX_SHARES));
+                 arena_printf(arena, "all, being over the limit of %d", MAX_SHARES));
         return;
     }
     vec_foreach(share, &shares->list)

@@ -161,17 +161,16 @@ static int open_stdio(u64 number)
 
 static int start_command(void)
 {
-    int ends[2];
+    auto_close int ours = -EBADF, theirs = -EBADF;
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (open_pair(&ours, &theirs) < 0)
         return negative_errno();
     if (fork() == 0)
-        lead_command(ends[1], stdio, master);
+        lead_command(theirs, stdio, master);
     for (size_t i = 0; i < COUNT_OF(stdio); i++)
         close_fd(&stdio[i]);
     close_fd(&master);
-    close_fd(&ends[1]);
-    return ends[0];
+    return TAKE_FD(ours);
 }
 
 static int reach_daemon(const char *name)

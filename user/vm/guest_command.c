@@ -63,7 +63,6 @@ static int become_user(const json_t *command, struct error *error)
 
 static _Noreturn void become_command(const json_t *command)
 {
-    auto_connection struct connection connection = NO_CONNECTION;
     const sigset_t none = SIGNAL_SET(0);
     struct error error = {"cannot set no_new_privs"};
 
@@ -71,9 +70,12 @@ static _Noreturn void become_command(const json_t *command)
     (void)tcsetpgrp(TERMINAL_FD, getpid());
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         (void)!fchown(fd, json_count(command, "uid"), json_count(command, "gid"));
-    if ((prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ?: enter_shares(&error) ?: connect_to(&connection, CONTROL_SOCKET, &error)
-         ?: ask_daemon(&connection, json_pack("{ss ss}", "do", "enter", "name", json_text(command, "agent")), NULL, &error)
-         ?: become_user(command, &error)) < 0) {
+    int r = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ?: enter_shares(&error);
+
+    r = r
+            ?: call_daemon(json_pack("{ss ss}", "do", "enter", "name", json_text(command, "agent")),
+                           NULL, &error);
+    if ((r ?: become_user(command, &error)) < 0) {
         say("%s", error.text);
         _exit(EXIT_UNABLE);
     }

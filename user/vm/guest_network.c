@@ -30,10 +30,9 @@ static int open_outlet(void)
 /* Releases PURPOSE. */
 static int send_to_host(int outlet, json_t *purpose, int fd)
 {
-    json_auto_t *owned = purpose;
     auto_buf struct buf text = {};
 
-    put_json_line(&text, owned);
+    put_new_json_line(&text, purpose);
     return buf_result(&text) ?: send_descriptors(outlet, buf_text(&text), &fd, 1, 0);
 }
 
@@ -88,14 +87,11 @@ struct query {
 /* NULL if the host will not say. */
 static json_t *ask_host(const char *name)
 {
-    auto_close int outlet = open_outlet();
+    auto_close int outlet = open_outlet(), ours = -EBADF, theirs = -EBADF;
     auto_buf struct buf reply = {};
-    int ends[2];
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (open_pair(&ours, &theirs) < 0)
         return NULL;
-
-    auto_close int ours = ends[0], theirs = ends[1];
     const int r =
         send_to_host(outlet, json_pack("{ss ss}", "kind", "lookup", "name", name), theirs);
     close_fd(&theirs);

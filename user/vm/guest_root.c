@@ -57,9 +57,8 @@ static int put_over(struct arena *arena, const json_t *entry)
 
 static int put_listed(struct arena *arena, struct error *error)
 {
-    auto_buf struct buf text = {};
-    int r = read_file_at(AT_FDCWD, ROOT MOUNTS_FILE, MAX_MOUNTS_BYTES, &text);
-    json_auto_t *list = json_loads(buf_text(&text), 0, NULL);
+    json_auto_t *list = NULL;
+    int r = read_json_at(AT_FDCWD, ROOT MOUNTS_FILE, MAX_MOUNTS_BYTES, 0, &list);
 
     if (r < 0)
         return fail(error, r, "the VM cannot read its list of shares: %m");
@@ -73,7 +72,7 @@ static int put_listed(struct arena *arena, struct error *error)
 static void name_resolver(struct arena *arena)
 {
     static const char text[] = "nameserver " RESOLVER_ADDRESS "\n";
-    auto_close int run = open("/run", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_close int run = open_directory("/run");
 
     if (replace_file_at(run, "resolv.conf", text, strlen(text), false) == 0 &&
         fchmodat(run, "resolv.conf", 0644, 0) == 0)

@@ -105,7 +105,7 @@ void take_settled(const json_t *notice);
 void hold_for_gateway(const json_t *request, const json_t *judgement);
 void withdraw_from_gateway(u64 id);
 json_t *waiting_calls(void);
-void answer_call(struct talk *client, const json_t *request);
+void answer_call(struct talk *client, json_t *request);
 bool is_answered(u64 id);
 bool gateways_call_is_approved(const json_t *request, const json_t *judgement);
 void void_gateways_approvals(void);

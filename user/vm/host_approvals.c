@@ -33,11 +33,8 @@ static json_t *shown(const json_t *call)
     json_t *copy = json_copy((json_t *)call);
     const u64 deadline = json_count(call, "deadline"), now = boot_ns();
 
-    set_member(
-        copy, "seconds_left",
-        json_integer((json_int_t)(deadline > now ? (deadline - now - 1) / NSEC_PER_SEC + 1 : 0)));
-    (void)json_object_del(copy, "deadline");
-    (void)json_object_del(copy, "standing");
+    set_count(copy, "seconds_left", deadline > now ? (deadline - now - 1) / NSEC_PER_SEC + 1 : 0);
+    remove_members(copy, TEXTS("deadline", "standing"));
     return copy;
 }
 
@@ -48,19 +45,6 @@ json_t *waiting_calls(void)
     for (size_t i = 0; i < json_array_size(waiting); i++)
         append_item(calls, shown(json_array_get(waiting, i)));
     return calls;
-}
-
-static json_t *waiting_call(u64 id, bool takes)
-{
-    json_foreach_index(i, call, waiting) {
-        if (json_count(call, "id") != id)
-            continue;
-        json_incref(call);
-        if (takes)
-            (void)json_array_remove(waiting, i);
-        return call;
-    }
-    return NULL;
 }
 
 /* Its id comes first, as in a daemon's list. */
@@ -126,10 +110,8 @@ void take_settled(const json_t *notice)
 {
     const u64 guests = json_count(notice, "settled"), id = own_seq_for(guests);
 
-    for (size_t i = json_array_size(unrecorded); i-- > 0;)
-        if (json_count(json_array_get(unrecorded, i), "id") == guests)
-            (void)json_array_remove(unrecorded, i);
-    json_decref(waiting_call(id, true));
+    remove_found(unrecorded, "id", guests);
+    remove_found(waiting, "id", id);
     /* The runner grants what an approved call offered, so that must be the host's word. */
     tell_runner(json_pack("{sI sb}", "settled", (json_int_t)id, "allow",
                           json_is_true(json_object_get(answered, key_of(id, (char[24]){})))));
@@ -138,13 +120,11 @@ void take_settled(const json_t *notice)
 /* Releases MEMBERS. */
 static bool record_answer(const json_t *call, bool allows, json_t *members)
 {
-    static const char *const repeated[] = {"op", "target", "rule", "process"};
     json_t *record = json_pack("{sO ss}", "id", json_object_get(call, "id"), "verdict",
                                allows ? "allow" : "deny");
 
     (void)json_object_update_new(record, members);
-    for (size_t i = 0; i < COUNT_OF(repeated); i++)
-        (void)json_object_set(record, repeated[i], json_object_get(call, repeated[i]));
+    copy_members(record, call, TEXTS("op", "target", "rule", "process"));
     set_member(answered, key_of(json_count(call, "id"), (char[24]){}), json_boolean(allows));
     return host_record("approval", record, true);
 }
@@ -157,8 +137,9 @@ static void release_at_gateway(const json_t *call, bool allows)
 
 static void refuse_unanswered(u64 id, const char *reason)
 {
-    json_auto_t *call = waiting_call(id, true);
+    json_auto_t *call = json_incref(json_find(waiting, "id", id));
 
+    remove_found(waiting, "id", id);
     (void)record_answer(call, false, json_pack("{ss}", "reason", reason));
     release_at_gateway(call, false);
 }
@@ -249,24 +230,24 @@ static void pass_outcome(u64 client, json_t *reply)
         talk_send(talk_numbered(client), json_object());
 }
 
-void answer_call(struct talk *client, const json_t *request)
+void answer_call(struct talk *client, json_t *request)
 {
     const u64 id = json_count(request, "id");
     const bool allows = json_flag(request, "allow");
-    json_auto_t *call = waiting_call(id, false);
+    json_auto_t *call = json_incref(json_find(waiting, "id", id));
     struct error error;
     u64 until = 0;
 
     if (check_answer(request, call, &until, &error) < 0)
         return turn_down(client->number, -EINVAL, error.text);
-    json_decref(waiting_call(id, true));
+    remove_found(waiting, "id", id);
     if (!record_answer(
             call, allows,
             json_pack("{sO* so sO*}", "for", allows ? json_object_get(request, "for") : NULL, "by",
                       describe_peer(client), "comment", json_object_get(request, "comment"))))
         return turn_down(client->number, -EIO,
                          "the answer could not be recorded, so the VM was ended");
-    set_member(call, "deadline", json_integer((json_int_t)until));
+    set_count(call, "deadline", until);
     if (allows)
         append_item(approved, json_incref(call));
     if (json_object_get(call, "standing")) {
@@ -274,27 +255,22 @@ void answer_call(struct talk *client, const json_t *request)
         return talk_send(client, json_object());
     }
 
-    json_t *passed = json_copy((json_t *)request);
-    set_member(passed, "id", json_integer((json_int_t)guests_seq_for(id)));
+    json_t *passed = json_copy(request);
+    set_count(passed, "id", guests_seq_for(id));
     ask_guest_json(passed, client->number, pass_outcome);
 }
 
-/* The next from *AT on. */
-static const json_t *next_standing(size_t *at)
+static bool still_stands(const json_t *approval)
 {
-    for (const json_t *call; (call = json_array_get(approved, (*at)++));)
-        if (json_count(call, "deadline") > boot_ns())
-            return call;
-    return NULL;
+    return json_count(approval, "deadline") > boot_ns();
 }
 
 bool gateways_call_is_approved(const json_t *request, const json_t *judgement)
 {
     json_auto_t *standing = standing_for(request, judgement);
-    size_t at = 0;
 
-    for (const json_t *call; (call = next_standing(&at));)
-        if (json_equal(standing, json_object_get(call, "standing")))
+    json_foreach_item(call, approved)
+        if (still_stands(call) && json_equal(standing, json_object_get(call, "standing")))
             return true;
     return false;
 }
@@ -314,14 +290,12 @@ static bool is_web_port(u64 port)
 /* One answer serves the lookup of a name and its web ports. */
 bool destination_is_approved(const char *host_name, u16 port)
 {
-    size_t at = 0;
-
-    for (const json_t *call; (call = next_standing(&at));) {
+    json_foreach_item(call, approved) {
         const char *op = json_text(call, "op"), *target = json_text(call, "target"),
                    *rest = target + strlen(host_name);
         u64 its_port = HTTPS_PORT;
 
-        if (strncasecmp(target, host_name, strlen(host_name)) != 0 ||
+        if (!still_stands(call) || strncasecmp(target, host_name, strlen(host_name)) != 0 ||
             !(streq(op, "resolve") ? !*rest
                                    : streq(op, "connect") && *rest == ':' &&
                                          parse_number(rest + 1, UINT16_MAX, &its_port) == 0))

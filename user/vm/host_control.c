@@ -83,7 +83,7 @@ static void serve_why(struct talk *client, json_t *request)
 
     if (!daemon)
         return turn_down(client->number, -EMFILE, strerror(EMFILE));
-    set_member(daemon->notes, "client", json_integer((json_int_t)client->number));
+    set_count(daemon->notes, "client", client->number);
     talk_send(daemon, json_pack("{ss}", "do", "why"));
 }
 
@@ -121,13 +121,8 @@ static void serve_finish(struct talk *client, json_t *request)
 
 static void serve_stage(struct talk *client, json_t *request)
 {
-    set_member(request, "id", json_integer((json_int_t)guests_seq_for(json_count(request, "id"))));
+    set_count(request, "id", guests_seq_for(json_count(request, "id")));
     serve_in_guest(client, request);
-}
-
-static void serve_answer(struct talk *client, json_t *request)
-{
-    answer_call(client, request);
 }
 
 static void serve_approvals(struct talk *client, json_t *request)
@@ -154,7 +149,7 @@ static const struct {
     void (*serve)(struct talk *client, json_t *request);
 } requests[] = {
     {"run", serve_policy},      {"replace", serve_policy}, {"finish", serve_finish},
-    {"stage", serve_stage},     {"answer", serve_answer},  {"approvals", serve_approvals},
+    {"stage", serve_stage},     {"answer", answer_call},   {"approvals", serve_approvals},
     {"gateway", serve_gateway}, {"sync", serve_sync},      {"tail", serve_sync},
     {"why", serve_why},         {"pause", serve_in_guest}, {"saved", serve_in_guest},
     {"status", serve_in_guest},

@@ -14,6 +14,7 @@
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <sodium/randombytes.h>
+#include <sodium/utils.h>
 
 static struct {
     pid_t child;
@@ -312,14 +313,12 @@ void lead_to_gateway(u32 stream, json_t *origin)
 
 void gateway_begin(void)
 {
-    auto_buf struct buf seed = {};
     u8 bytes[SHA256_BYTES];
 
     gateway.origins = json_object();
     gateway.subjects = json_object();
     randombytes_buf(bytes, sizeof(bytes));
-    buf_put_hex(&seed, bytes, sizeof(bytes));
-    (void)snprintf(gateway.seed, sizeof(gateway.seed), "%s", buf_text(&seed));
+    (void)sodium_bin2hex(gateway.seed, sizeof(gateway.seed), bytes, sizeof(bytes));
 }
 
 void gateway_end(void)

@@ -57,11 +57,11 @@ static bool prepare_copy(const char *type, json_t *record)
 {
     const u64 id = own_seq_for(json_count(record, "id"));
 
-    remove_members(record, (const char *[]){"seq", "prev", "time", "type", "agent", "policy", "by",
-                                            "for", "comment", NULL});
+    remove_members(record,
+                   TEXTS("seq", "prev", "time", "type", "agent", "policy", "by", "for", "comment"));
     set_member(record, "guest", json_true());
     if (streq(type, "approval")) {
-        set_member(record, "id", json_integer((json_int_t)id));
+        set_count(record, "id", id);
         return id && !is_answered(id);
     }
     if (streq(type, "daemon"))
@@ -116,7 +116,7 @@ json_t *last_recorded_call(const char *message)
         json_loadb(copying.last.data, copying.last.size, JSON_ALLOW_NUL, NULL) ?: json_object();
 
     (void)json_object_set(call, "id", json_object_get(call, "seq"));
-    remove_members(call, (const char *[]){"seq", "prev", "type", NULL});
+    remove_members(call, TEXTS("seq", "prev", "type"));
     if (message)
         set_member(call, "message", json_lossless(message));
     set_member(call, "liftable", json_true());

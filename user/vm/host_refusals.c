@@ -42,11 +42,10 @@ void vouch_for(json_t *call)
 
     if (!json_is_object(call) || !host.policy)
         return;
-    remove_members(call, (const char *[]){"fix", "offered", "follows", "also", "branch",
-                                          "ssh_agent", "layer", "standing", NULL});
+    remove_members(call, TEXTS("fix", "offered", "follows", "also", "branch", "ssh_agent", "layer",
+                               "standing"));
     remove_members(call, settings);
-    for (const char *const *key = settings; *key; key++)
-        (void)json_object_set(call, *key, json_object_get(host.setting, *key));
+    copy_members(call, host.setting, settings);
     if (!is_liftable(json_text(call, "rule")))
         (void)json_object_del(call, "liftable");
     set_member(call, "agent", json_string(host.name));
@@ -57,10 +56,7 @@ static bool is_as_first_told(const json_t *refusal, u64 id)
     json_auto_t *key = json_sprintf("%llu", id), *meaning = json_object();
     char digest[SHA256_HEX + 1];
 
-    for (const char *const *member =
-             (const char *[]){"op", "target", "rule", "argv", "offer", "needs_allow", NULL};
-         *member; member++)
-        (void)json_object_set(meaning, *member, json_object_get(refusal, *member));
+    copy_members(meaning, refusal, TEXTS("op", "target", "rule", "argv", "offer", "needs_allow"));
     if (json_digest(meaning, digest) < 0)
         return false;
     /* An id stands for earlier refusals that are like it too, so none can be slipped in. */
@@ -79,7 +75,7 @@ bool take_refusal(json_t *refusal)
         return false;
     vouch_for(refusal);
     if (!is_as_first_told(refusal, id))
-        remove_members(refusal, (const char *[]){"liftable", "offer", NULL});
+        remove_members(refusal, TEXTS("liftable", "offer"));
     return true;
 }
 
@@ -93,8 +89,7 @@ void note_refusal(json_t *call)
     json_foreach_item(known, own)
         if (streq(json_text(known, "target"), json_text(owned, "target")) &&
             streq(json_text(known, "rule"), json_text(owned, "rule")))
-            return set_member(known, "count",
-                              json_integer((json_int_t)json_count(known, "count") + 1));
+            return set_count(known, "count", json_count(known, "count") + 1);
     if (json_array_size(own) == KEPT_REFUSALS)
         (void)json_array_remove(own, 0);
     (void)json_object_update_new(
@@ -114,6 +109,5 @@ void add_own_refusals(json_t *reply)
     }
     (void)json_array_extend(all, own);
     set_member(reply, "refusals", all);
-    set_member(reply, "refused",
-               json_integer((json_int_t)(json_count(reply, "refused") + own_count)));
+    set_count(reply, "refused", json_count(reply, "refused") + own_count);
 }

@@ -76,10 +76,9 @@ void ask_guest(const char *text, u64 client, reply_taker *take)
 
 void ask_guest_json(json_t *request, u64 client, reply_taker *take)
 {
-    json_auto_t *owned = request;
     auto_buf struct buf text = {};
 
-    put_json_line(&text, owned);
+    put_new_json_line(&text, request);
     ask_guest(buf_text(&text), client, take);
 }
 

@@ -77,7 +77,7 @@ strings own_files(struct arena *arena)
 {
     struct listing listing = {arena, {}};
 
-    vec_push(arena, &listing.files, (const char *)OWN_PROGRAM);
+    vec_push(arena, &listing.files, OWN_PROGRAM);
     (void)dl_iterate_phdr(list_object, &listing);
     return listing.files;
 }
@@ -108,7 +108,7 @@ static int put_module(struct archive *archive, const char *folder, const char *d
     for (char *rest = arena_copy(arena, line, strcspn(line, "\n")), *file;
          (file = strsep(&rest, ": "));)
         if (*file)
-            vec_push(arena, &files, (const char *)file);
+            vec_push(arena, &files, file);
     for (size_t i = files.count; r == 0 && i-- > 0;) {
         const char *inside = arena_printf(arena, "/%s", basename(files.items[i]));
 

@@ -5,6 +5,7 @@
 #include "base/confine.h"
 #include "base/file.h"
 #include "base/links.h"
+#include "base/text.h"
 #include "client/connection.h"
 
 #include <fcntl.h>
@@ -18,17 +19,15 @@
 
 strings monitors_files(struct arena *arena, const struct machine *machine)
 {
-    static const char *const system[] = {"/usr", "/lib", "/lib64", "/nix/store", LOADERS_CACHE};
     static const char *const own[] = {"bin", "lib", "share/qemu"};
     const char *prefix = folder_of(arena, folder_of(arena, machine->monitor));
     strings files = {};
 
-    for (size_t i = 0; i < COUNT_OF(system); i++)
-        vec_push(arena, &files, system[i]);
+    push_texts(arena, &files, TEXTS("/usr", "/lib", "/lib64", "/nix/store", LOADERS_CACHE));
     for (size_t i = 0;
          i < COUNT_OF(own) && *prefix && !is_within(prefix, "/usr") && !is_within(prefix, "/nix");
          i++)
-        vec_push(arena, &files, (const char *)arena_printf(arena, "%s/%s", prefix, own[i]));
+        vec_push(arena, &files, arena_printf(arena, "%s/%s", prefix, own[i]));
     return files;
 }
 

@@ -70,13 +70,11 @@ static int find_kernel(struct arena *arena, const char *home, const char *named,
                        struct machine *ret, struct error *error)
 {
     const char *kernel = named ?: usual_kernel(arena, home);
-    auto_free char *whole = kernel ? realpath(kernel, NULL) : NULL;
 
     if (!kernel)
         return fail(error, -ENOENT, "this host has no kernel that you may read; " SET_UP_ADVICE);
-    if (!whole || access(whole, R_OK) < 0)
+    if (!(ret->kernel = real_path(arena, kernel)) || access(ret->kernel, R_OK) < 0)
         return fail(error, -EINVAL, "cannot read the kernel %s: %s", kernel, strerror(errno));
-    ret->kernel = arena_printf(arena, "%s", whole);
     if (!(ret->modules = modules_of(arena, ret->kernel)))
         return fail(error, named ? -EINVAL : -ENOENT,
                     "the modules of %s, with their modules.dep, are neither beside it nor in "

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/proc.h"
+#include "base/socket.h"
 #include "base/text.h"
 #include "vm/protocol.h"
 
@@ -52,7 +53,7 @@ static const char *emulated_cpu(const struct machine *machine)
  * program again at each new address. */
 static char **arguments_for(struct arena *arena, const struct machine *machine, bool has_state)
 {
-    char *words = arena_printf(
+    const char *words = arena_printf(
         arena,
         MONITOR_PROGRAM
         " -nodefaults -no-user-config -no-reboot -display none -nic none -machine " BOARD
@@ -67,17 +68,15 @@ static char **arguments_for(struct arena *arena, const struct machine *machine, 
         has_state ? "-incoming fd:"
                   : "-mon chardev=control,mode=control -chardev socket,id=control,fd=",
         has_state ? STATE_FD : CONTROL_FD);
-    VEC(char *) argv = {};
+    strings argv = split_text(arena, words, " ");
 
-    while (words)
-        vec_push(arena, &argv, strsep(&words, " "));
     vec_push(arena, &argv,
              arena_printf(arena,
                           "console=" SERIAL_PORT " quiet panic=-1 oops=panic cryptomgr.notests "
                           "lsm=landlock,yama,bpf %s rdinit=/agbpf -- " GUEST_VERB,
                           machine->has_kvm ? "" : "mitigations=off init_on_alloc=0 norandmaps"));
-    vec_push(arena, &argv, (char *)NULL);
-    return argv.items;
+    vec_push(arena, &argv, NULL);
+    return (char **)argv.items;
 }
 
 static _Noreturn void become_monitor(const struct jail *jail, const int *given, pid_t parent)
@@ -103,13 +102,8 @@ int monitor_start(struct monitor *monitor, const struct jail *jail, int state, s
     int given[MONITORS_FDS] = {-EBADF, -EBADF, -EBADF, -EBADF, -EBADF, -EBADF, state}, r = 0;
     const pid_t parent = getpid();
 
-    for (size_t i = 0; r == 0 && i < COUNT_OF(ours); i++) {
-        int ends[2] = {-EBADF, -EBADF};
-
-        r = or_errno(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
-        *ours[i] = ends[0];
-        given[CONSOLE_FD + i] = ends[1];
-    }
+    for (size_t i = 0; r == 0 && i < COUNT_OF(ours); i++)
+        r = open_pair(ours[i], &given[CONSOLE_FD + i]);
     given[STDOUT_FILENO] = given[STDERR_FILENO] = given[CONSOLE_FD];
     if (r == 0 && (r = monitor->pid = or_errno(fork())) == 0)
         become_monitor(jail, given, parent);

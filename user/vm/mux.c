@@ -157,12 +157,11 @@ void mux_attach(struct mux *mux, u32 id, int fd, stream_filter *filter, void *st
 
 int mux_open(struct mux *mux, json_t *purpose, int fd)
 {
-    json_auto_t *owned = purpose;
     auto_close int given = fd;
     auto_buf struct buf text = {};
     const u32 id = mux->last_id + 2;
 
-    put_json_line(&text, owned);
+    put_new_json_line(&text, purpose);
     if (mux->problem || text.failed || text.size > MAX_FRAME_BYTES || !stream_new(mux, id))
         return -ENOSPC;
     put_frame(mux, mux->last_id = id, FRAME_OPEN, text.data, text.size);

@@ -217,21 +217,21 @@ static bool may_change_nothing(const char *path, bool is_folder, const char *nex
 /* A guest that has not said that it is done may have left files half written. */
 static void put_changes_in_place(void)
 {
-    auto_buf struct buf names = {};
     strings left = {};
 
     keep_changes(session.arena, session.jail.frame, &session.shares,
                  host.has_ended ? may_change : may_change_nothing, &left);
-    for (size_t i = 0; i < left.count && i < SHOWN_LEFT; i++)
-        buf_printf(&names, "%s%s", i ? ", " : "", left.items[i]);
     if (!left.count)
         return;
 
     const char *kept = set_aside(session.run);
+    const bool has_more = left.count > SHOWN_LEFT;
+
+    left.count = has_more ? SHOWN_LEFT : left.count;
     if (!kept)
         session.run = NULL; /* so that it stays, for the next run to set aside */
     say("the changes to %s%s were not put in place, since %s; they are kept in %s",
-        buf_text(&names), left.count > SHOWN_LEFT ? " and others" : "",
+        join_texts(session.arena, &left, ", "), has_more ? " and others" : "",
         host.has_ended ? "they are not allowed or the host has changed files there too"
                        : "the VM did not end well",
         kept ?: session.jail.frame);

@@ -9,9 +9,8 @@
 /* In the user's folder: */
 #define RUNS_FOLDER "runs" /* with one for each VM, which is locked while that runs */
 #define VM_LOG_FOLDER "log"
-#define LAST_REFUSALS_FILE                                                 \
-    "refusals.json" /* of the run that ended last, as `why` would get them \
-                     */
+/* Of the run that ended last, as `why` would get them. */
+#define LAST_REFUSALS_FILE "refusals.json"
 
 struct vm_order {
     const struct checked_policy *checked;

@@ -37,12 +37,8 @@ static const struct compiled *compile_grants(const struct checked_policy *checke
     struct context *context = checked->inquiry.context;
     struct policy *policy = relaxed_policy(&context->arena, checked->policy, true);
     const struct floor_paths floor = floor_paths_here(&context->arena);
-    size_t count = 0;
 
-    vec_foreach(rule, &policy->rules)
-        if (rule->action != VERDICT_ASK)
-            policy->rules.items[count++] = *rule;
-    policy->rules.count = count;
+    vec_keep(rule, &policy->rules, rule->action != VERDICT_ASK);
     context->patterns = context->text_bytes = 0;
     return policy_compile(context, policy, &floor);
 }
@@ -201,9 +197,10 @@ int plan_shares(const struct sharing *sharing, struct shares *ret, struct error 
     ret->mounts = json_array();
 
     const candidates all = plan.grants ? find_candidates(sharing, is_read_only) : (candidates){};
-    vec_foreach(diagnostic, &context->diagnostics)
-        if (!diagnostic->warning)
-            return fail(error, -EINVAL, "%s: %s", diagnostic->at.file, diagnostic->message);
+    const struct diagnostic *problem = first_error(context);
+
+    if (problem)
+        return fail(error, -EINVAL, "%s: %s", problem->at.file, problem->message);
     vec_push(plan.arena, &plan.stack, (struct enclosure){.path = "/"});
     for (size_t i = 1; i < all.count; i++) {
         while (!is_within(all.items[i].path, plan.stack.items[plan.stack.count - 1].path))

@@ -2,6 +2,7 @@
 #include "vm/talk.h"
 
 #include "base/arena.h"
+#include "base/socket.h"
 
 #include <fcntl.h>
 #include <sys/epoll.h>
@@ -57,11 +58,10 @@ struct talk *talk_new(sd_event *loop, int fd, talk_hearer *hear)
 
 struct talk *talk_pair(sd_event *loop, talk_hearer *hear, int *ret_fd)
 {
-    int ends[2] = {-EBADF, -EBADF};
+    int ours = *ret_fd = -EBADF;
 
-    (void)socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
-    *ret_fd = ends[1];
-    return talk_new(loop, ends[0], hear);
+    (void)open_pair(&ours, ret_fd);
+    return talk_new(loop, ours, hear);
 }
 
 struct talk *talk_numbered(u64 number)

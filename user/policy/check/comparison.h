@@ -29,6 +29,9 @@ static inline const struct tables *tables_of(const struct comparison *comparison
 /* Compares the verdicts on one target, whichever conditions hold. Returns whether any differ. */
 bool compare_verdicts(struct comparison *comparison, u32 question,
                       const struct matches matches[static SIDES], struct witness witness);
+/* A change that has no examples. */
+void note_setting(struct comparison *comparison, bool wider, const char *subject,
+                  const char *before, const char *after);
 void note_too_large(struct comparison *comparison, enum op op);
 /* Do they have the same action, conditions, budget and mark? */
 bool same_terms(const struct rule *a, const struct rule *b);

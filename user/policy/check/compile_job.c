@@ -34,10 +34,9 @@ static int prepare(void)
 /* Of all that a keeper goes by, or NULL if it would have nothing to do. */
 static json_t *digest_kept(const json_t *spec)
 {
-    json_auto_t *kept =
-        json_pack("{sO* sO* sO*}", "credentials", json_object_get(spec, "credentials"), "trust",
-                  json_object_get(json_object_get(spec, "gateway"), "trust"), "guardrails",
-                  json_object_get(spec, "guardrails"));
+    json_auto_t *kept = json_pack(
+        "{sO* sO* sO*}", "credentials", json_object_get(spec, "credentials"), "trust",
+        json_at(spec, "gateway.trust"), "guardrails", json_object_get(spec, "guardrails"));
     char digest[SHA256_HEX + 1];
 
     return json_object_size(kept) && json_digest(kept, digest) == 0 ? json_string(digest) : NULL;
@@ -80,9 +79,8 @@ static json_t *describe_errors(void)
 {
     auto_buf struct buf text = {};
 
-    vec_foreach(diagnostic, &context.diagnostics)
-        if (!diagnostic->warning && !text.size)
-            put_diagnostic(&text, diagnostic);
+    if (context.errors)
+        put_diagnostic(&text, first_error(&context));
     return json_pack("{ss}", "error", buf_text(&text));
 }
 
@@ -95,9 +93,8 @@ static int run_compile(void)
 
     const struct policy *policy = policy_parse(&context, buf_text(&text), text.size);
     const struct compiled *compiled = policy_compile(&context, policy, &floor_paths);
-    json_auto_t *facts = compiled ? describe(policy, compiled) : describe_errors();
 
-    put_json_line(&line, facts);
+    put_new_json_line(&line, compiled ? describe(policy, compiled) : describe_errors());
     if (line.failed || write_all(STDOUT_FILENO, line.data, line.size) < 0 ||
         (compiled && write_all(STDOUT_FILENO, compiled->tables.pages,
                                compiled->tables.page_count * sizeof(struct table_page)) < 0))

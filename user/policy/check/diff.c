@@ -268,14 +268,19 @@ static const char *limit_text(struct arena *arena, enum resource resource, u64 v
     return value ? arena_text(arena, &text) : "none";
 }
 
+void note_setting(struct comparison *comparison, bool wider, const char *subject,
+                  const char *before, const char *after)
+{
+    vec_push(comparison->arena, &comparison->changes,
+             (struct change){wider ? WIDER : NARROWER, subject, before, .after = after});
+}
+
 /* WORDS are for the stricter setting, and the laxer. */
 static void compare_switch(struct comparison *comparison, const char *subject,
                            const char *const words[static 2], bool was_lax, bool is_lax)
 {
     if (was_lax != is_lax)
-        vec_push(comparison->arena, &comparison->changes,
-                 (struct change){is_lax ? WIDER : NARROWER, subject, words[was_lax],
-                                 .after = words[is_lax]});
+        note_setting(comparison, is_lax, subject, words[was_lax], words[is_lax]);
 }
 
 /* What a rule's key gives up, where the rule of that name did not before. */
@@ -327,12 +332,10 @@ static void compare_settings(struct comparison *comparison, const struct policy 
                    false, !keeps_artifacts(before, after));
     for (int i = 0; i < RESOURCE_COUNT; i++)
         if (before->limits[i] != after->limits[i])
-            vec_push(
-                arena, &comparison->changes,
-                (struct change){after->limits[i] - 1 > before->limits[i] - 1 ? WIDER : NARROWER,
-                                arena_printf(arena, "limits.%s", resource_names[i]),
-                                limit_text(arena, i, before->limits[i]),
-                                .after = limit_text(arena, i, after->limits[i])});
+            note_setting(comparison, after->limits[i] - 1 > before->limits[i] - 1,
+                         arena_printf(arena, "limits.%s", resource_names[i]),
+                         limit_text(arena, i, before->limits[i]),
+                         limit_text(arena, i, after->limits[i]));
 }
 
 static void compare_kind(struct comparison *comparison, enum kind kind)

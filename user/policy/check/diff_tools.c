@@ -6,13 +6,6 @@
 #include "base/text.h"
 #include "policy/lang/render.h"
 
-static void note(struct comparison *comparison, bool wider, const char *subject, const char *before,
-                 const char *after)
-{
-    vec_push(comparison->arena, &comparison->changes,
-             (struct change){wider ? WIDER : NARROWER, subject, before, .after = after});
-}
-
 /* A new ask can lift a default of deny. */
 /* For a RULE that only SIDE has. */
 static bool widens_tools(const struct comparison *comparison, const json_t *rule, int side)
@@ -41,8 +34,8 @@ static void compare_rules(struct comparison *comparison, json_t *const specs[sta
 
         if (json_object_get(rule, op) &&
             !json_has_item(json_object_get(specs[!side], "rules"), rule))
-            note(comparison, widens(comparison, rule, side), op, side ? "no such rule" : text,
-                 side ? text : "no such rule");
+            note_setting(comparison, widens(comparison, rule, side), op,
+                         side ? "no such rule" : text, side ? text : "no such rule");
     }
 }
 
@@ -57,7 +50,8 @@ static void compare_settings(struct comparison *comparison, const char *subject,
                              const json_t *before, const json_t *after, bool wider)
 {
     if (before != after && !json_equal(before, after))
-        note(comparison, wider, subject, shown(comparison, before), shown(comparison, after));
+        note_setting(comparison, wider, subject, shown(comparison, before),
+                     shown(comparison, after));
 }
 
 /* A credential reads a file or runs a command outside the agent, and also guards its hosts. */
@@ -72,35 +66,32 @@ static void compare_gateways(struct comparison *comparison, json_t *const specs[
                          json_object_get(json_object_get(specs[1], "defaults"), op_names[op]),
                          is != VERDICT_DENY && (is < was || was < 0));
     }
-    compare_settings(comparison, "providers", json_object_get(specs[0], "providers"),
-                     json_object_get(specs[1], "providers"), true);
-    compare_settings(comparison, "credentials", json_object_get(specs[0], "credentials"),
-                     json_object_get(specs[1], "credentials"), true);
-    compare_settings(comparison, "gateway", json_object_get(specs[0], "gateway"),
-                     json_object_get(specs[1], "gateway"), true);
+    for (const char *const *key = TEXTS("providers", "credentials", "gateway"); *key; key++)
+        compare_settings(comparison, *key, json_object_get(specs[0], *key),
+                         json_object_get(specs[1], *key), true);
 }
 
 static void compare_lists(struct comparison *comparison, json_t *const specs[static SIDES],
                           int side)
 {
-    for (const char *const *list = (const char *[]){"redact", "guardrails", NULL}; *list; list++) {
+    for (const char *const *list = TEXTS("redact", "guardrails"); *list; list++) {
         json_foreach_item(item, json_object_get(specs[side], *list)) {
             const char *name = arena_printf(comparison->arena, "%s",
                                             json_string_value(item) ?: json_text(item, "name"));
 
             if (!json_has_item(json_object_get(specs[!side], *list), item))
-                note(comparison, !side, *list, side ? "none" : name, side ? name : "none");
+                note_setting(comparison, !side, *list, side ? "none" : name, side ? name : "none");
         }
     }
     json_foreach_member(name, item, json_object_get(specs[side], "servers")) {
         const json_t *other = json_object_get(json_object_get(specs[!side], "servers"), name);
 
         if (side ? !json_equal(item, other) : !other)
-            note(comparison, side, arena_printf(comparison->arena, "servers.%s", name),
-                 side && !other ? "absent" : "registered",
-                 !side   ? "absent"
-                 : other ? "changed"
-                         : "registered");
+            note_setting(comparison, side, arena_printf(comparison->arena, "servers.%s", name),
+                         side && !other ? "absent" : "registered",
+                         !side   ? "absent"
+                         : other ? "changed"
+                                 : "registered");
     }
 }
 
@@ -114,10 +105,10 @@ void compare_tools(struct comparison *comparison)
     json_t *const specs[] = {json_object_get(first, "spec"), json_object_get(second, "spec")};
 
     if (was != is)
-        note(comparison, is < was, "defaults.tool", verdict_names[was], verdict_names[is]);
+        note_setting(comparison, is < was, "defaults.tool", verdict_names[was], verdict_names[is]);
     if (before->via != after->via)
-        note(comparison, after->via == VIA_ELICITATION || before->via == VIA_APPROVALS,
-             "approval.via", ways[before->via], ways[after->via]);
+        note_setting(comparison, after->via == VIA_ELICITATION || before->via == VIA_APPROVALS,
+                     "approval.via", ways[before->via], ways[after->via]);
     compare_gateways(comparison, specs);
     for (int side = 0; side < SIDES; side++) {
         compare_rules(comparison, specs, side, "http", widens_requests);

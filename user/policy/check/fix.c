@@ -13,12 +13,11 @@ bool is_about_a_key(enum op op, const char *target)
                                         "*@(key|priv)*([!/]).pem",
                                         "*/?(.)credentials?(.json)",
                                         "*/kubeconfig",
-                                        "*/.@(ssh|gnupg|aws)/*"};
+                                        "*/.@(ssh|gnupg|aws)/*",
+                                        NULL};
 
-    for (size_t i = 0; i < COUNT_OF(names) && op != OP_TOOL && kind_of(op) == KIND_FILE; i++)
-        if (fnmatch(names[i], target, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
-            return true;
-    return false;
+    return op != OP_TOOL && kind_of(op) == KIND_FILE &&
+           fits_any(target, names, FNM_EXTMATCH | FNM_CASEFOLD);
 }
 
 bool is_broad_folder(const char *path)

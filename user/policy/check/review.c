@@ -12,32 +12,19 @@
  * at the top or in a project. */
 static bool has_power(const char *key)
 {
-    static const char *const names[] = {"*mcpServers",
-                                        "*mcpjsonServers",
-                                        "mcpContextUris",
-                                        "*hooks",
-                                        "*command",
-                                        "*helper",
-                                        "*authRefresh",
-                                        "*credentialExport",
-                                        "allowedTools",
-                                        "permissions",
-                                        "statusLine",
-                                        "*proxy",
-                                        "*baseUrl",
-                                        "enabledPlugins",
-                                        "*marketplaces",
-                                        "additionalDirectories",
-                                        "*IncludesApproved",
-                                        "sandbox",
-                                        "*executable*",
-                                        "env",
-                                        "*ApiKey"};
+    static const char *const names[] = {"*mcpServers",       "*mcpjsonServers",
+                                        "mcpContextUris",    "*hooks",
+                                        "*command",          "*helper",
+                                        "*authRefresh",      "*credentialExport",
+                                        "allowedTools",      "permissions",
+                                        "statusLine",        "*proxy",
+                                        "*baseUrl",          "enabledPlugins",
+                                        "*marketplaces",     "additionalDirectories",
+                                        "*IncludesApproved", "sandbox",
+                                        "*executable*",      "env",
+                                        "*ApiKey",           NULL};
 
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (fnmatch(names[i], key, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
+    return fits_any(key, names, FNM_CASEFOLD);
 }
 
 /* A project's first entry has each of them, empty. */

@@ -126,12 +126,8 @@ static bool same_name(const struct git_setting *one, const struct git_setting *t
 /* NAME::ADDRESS and an unknown scheme each start a helper. */
 static bool is_plain_url(const char *url)
 {
-    static const char *const schemes[] = {"https://", "http://", "ssh://", "git://", "file://"};
-
-    for (size_t i = 0; i < COUNT_OF(schemes); i++)
-        if (after_prefix(url, schemes[i]))
-            return true;
-    return url[0] != '-' && !strstr(url, "::") && !strstr(url, "://");
+    return starts_with_any(url, TEXTS("https://", "http://", "ssh://", "git://", "file://")) ||
+           (url[0] != '-' && !strstr(url, "::") && !strstr(url, "://"));
 }
 
 /* A submodule's leads from NAME.git/modules/… to a folder beside or beneath that .git. */

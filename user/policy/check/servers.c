@@ -36,12 +36,8 @@ static void require_fixed(const struct survey *survey, const char *what, const c
 /* These run a folder as they do a script. */
 static bool is_interpreter(const char *program)
 {
-    static const char *const names[] = {"node", "python", "deno", "bun", "npx", "uv", "go"};
-
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (after_prefix(strrchr(program, '/') + 1, names[i]))
-            return true;
-    return false;
+    return starts_with_any(basename(program),
+                           TEXTS("node", "python", "deno", "bun", "npx", "uv", "go"));
 }
 
 /* An argument that names a file may be a script. One that names a folder is mostly where to work.

@@ -86,8 +86,7 @@ strings in_any_case(struct context *context, const strings *folders, const struc
                 at += put_spellings(&text, at);
 
             const strings spellings = expand_braces(context, arena_text(arena, &text), pattern->at);
-            vec_foreach(spelling, &spellings)
-                vec_push(arena, &all, *spelling);
+            vec_append(arena, &all, &spellings);
         }
     }
     return all;

@@ -38,7 +38,7 @@ struct scan_demand read_scan_demand(struct context *context, const struct node *
     const struct node *values[2] = {node, NULL};
 
     if (node && node->type == NODE_MAP)
-        read_fields(context, node, "scan", (const char *[]){"refuse", keys_name, NULL}, values);
+        read_fields(context, node, "scan", TEXTS("refuse", keys_name), values);
     if (node && !values[0])
         report(context, node->at, "\"scan\" needs \"refuse\", the least severity to refuse");
     return (struct scan_demand){
@@ -128,10 +128,9 @@ json_t *seals_to_json(const struct policy *policy)
 bool keeps_artifacts(const struct policy *before, const struct policy *after)
 {
     json_auto_t *old = artifacts_to_json(before), *kept = artifacts_to_json(after);
-    size_t found = 0;
 
-    for (size_t i = 0; i < json_array_size(old); i++)
-        for (size_t j = 0; j < json_array_size(kept) && found == i; j++)
-            found += json_equal(json_array_get(old, i), json_array_get(kept, j));
-    return found == json_array_size(old);
+    json_foreach_item(artifact, old)
+        if (!json_has_item(kept, artifact))
+            return false;
+    return true;
 }

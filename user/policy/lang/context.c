@@ -60,6 +60,14 @@ void report_warning(struct context *context, struct position at, const char *for
     va_end(arguments);
 }
 
+const struct diagnostic *first_error(const struct context *context)
+{
+    vec_foreach(diagnostic, &context->diagnostics)
+        if (!diagnostic->warning)
+            return diagnostic;
+    return NULL;
+}
+
 const char *suggest(struct context *context, const char *word, const char *const *words)
 {
     const char *close = closest_word(word, words);

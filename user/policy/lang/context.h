@@ -40,6 +40,8 @@ void report_warning(struct context *context, struct position at, const char *for
 #define report_of_host(context, ...) \
     ((context)->is_for_elsewhere ? report_warning : report)(context, __VA_ARGS__)
 
+/* Or NULL. */
+const struct diagnostic *first_error(const struct context *context);
 /* '; did you mean "x"?' or the list of choices, to end a message with. */
 const char *suggest(struct context *context, const char *word, const char *const *words);
 

@@ -21,10 +21,7 @@ const char *login_file(enum login login)
 
 struct credential *credential_named(const struct policy *policy, const char *name)
 {
-    vec_foreach(credential, &policy->credentials)
-        if (streq(credential->name, name))
-            return credential;
-    return NULL;
+    return vec_named(&policy->credentials, name);
 }
 
 /* No message quotes the text, since a slip may have put the secret there. */
@@ -125,7 +122,7 @@ void parse_credentials(struct context *context, struct policy *policy, const str
                                         .admits_others = read_flag(context, values[6], "others")};
         read_patterns(context, values[3], "hosts", &credential.hosts, false);
         if (!credential.headers.count)
-            vec_push(&context->arena, &credential.headers, (const char *){"Authorization"});
+            vec_push(&context->arena, &credential.headers, "Authorization");
         if (!values[0])
             report(context, credential.at, "a credential needs a \"name\"");
         if (!read_source(context, values[1], &credential) || !credential.name)

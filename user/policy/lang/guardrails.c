@@ -30,10 +30,9 @@ static void read_kinds(struct context *context, const struct node *node,
 {
     strings known = {};
 
-    for (int list = 0; list < 2; list++)
-        for (const char *const *name = list ? judged_kind_names : kind_names; *name; name++)
-            vec_push(&context->arena, &known, *name);
-    vec_push(&context->arena, &known, (const char *)NULL);
+    push_texts(&context->arena, &known, kind_names);
+    push_texts(&context->arena, &known, judged_kind_names);
+    vec_push(&context->arena, &known, NULL);
     foreach_node(item, node) {
         const int index = read_choice(context, *item, "detect", known.items, -1);
         const int judged = index < 0 ? -1 : find_word(known.items[index], judged_kind_names);
@@ -79,10 +78,8 @@ static const char *find_problem(const struct guardrail *guardrail)
 static void place_guardrail(struct context *context, struct policy *policy,
                             const struct guardrail *guardrail, bool overrides)
 {
-    struct guardrail *other = NULL;
+    struct guardrail *other = vec_named(&policy->guardrails, guardrail->name);
 
-    vec_foreach(each, &policy->guardrails)
-        other = streq(each->name, guardrail->name) ? each : other;
     if (other && other->at.file == guardrail->at.file)
         report(context, guardrail->at, "the guardrail name \"%s\" is already used on line %u",
                guardrail->name, other->at.line);

@@ -282,7 +282,7 @@ json_t *http_layer(const struct policy *policy, const struct http_match *match, 
         json_t *rule = describe_covering(covering->rule, uid,
                                          covering->has_failed ? match->problem.text : NULL);
 
-        set_member(rule, "readings", json_integer((json_int_t)covering->readings));
+        set_count(rule, "readings", covering->readings);
         append_item(rules, rule);
     }
     return json_pack("{si sb sI so}", "default", match->fallback, "audit", policy->audit,

@@ -34,10 +34,7 @@ enum verdict policy_default(const struct policy *policy, enum op op)
 
 const struct server *server_named(const struct policy *policy, const char *name)
 {
-    vec_foreach(server, &policy->servers)
-        if (streq(server->name, name))
-            return server;
-    return NULL;
+    return vec_named(&policy->servers, name);
 }
 
 u8 file_key(const struct condition *condition)
@@ -153,10 +150,9 @@ bool rule_has_kind(const struct rule *rule, enum kind kind)
 
 const char *program_path(const struct policy *policy, const char *name)
 {
-    vec_foreach(program, &policy->programs)
-        if (streq(program->name, name))
-            return program->path;
-    return NULL;
+    const struct program *program = vec_named(&policy->programs, name);
+
+    return program ? program->path : NULL;
 }
 
 const char *const agent_names[] = {"claude", "codex", "gemini", OTHER_AGENT, NULL};

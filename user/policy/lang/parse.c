@@ -2,6 +2,7 @@
 #include "policy/lang/parse.h"
 
 #include "base/file.h"
+#include "base/links.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "policy/lang/artifacts.h"
@@ -387,20 +388,25 @@ static bool is_new_source(struct loader *loader, const char *identity, struct po
     return true;
 }
 
+const char *source_identity(struct arena *arena, const char *source)
+{
+    const int builtin =
+        strncasecmp(source, "builtin:", 8) ? -1 : find_word(source + 8, builtin_names);
+
+    return builtin < 0 ? real_path(arena, source) ?: source
+                       : arena_printf(arena, "builtin:%s", builtin_names[builtin]);
+}
+
 static void load_source(struct loader *loader, const char *source, struct position from)
 {
     struct arena *arena = &loader->context->arena;
-    const int builtin =
-        strncasecmp(source, "builtin:", 8) ? -1 : find_word(source + 8, builtin_names);
-    auto_free char *real = builtin < 0 ? realpath(source, NULL) : NULL;
-    const char *identity = builtin < 0 ? arena_printf(arena, "%s", real ?: source)
-                                       : arena_printf(arena, "builtin:%s", builtin_names[builtin]);
+    const char *identity = source_identity(arena, source);
     auto_buf struct buf text = {};
 
     if (!is_new_source(loader, identity, from) ||
         !read_source(loader->context, source, from, &text))
         return;
-    if (real)
+    if (*identity == '/' && real_path(arena, source))
         vec_push(arena, &loader->policy->files, source);
     loader->chain[loader->depth++] = identity;
     parse_text(loader, source, buf_text(&text), text.size);
@@ -409,8 +415,7 @@ static void load_source(struct loader *loader, const char *source, struct positi
 
 struct policy *policy_load(struct context *context, const char *source)
 {
-    struct loader loader = {
-        .context = context, .policy = policy_new(context, source), .may_open = true};
+    struct loader loader = {context, policy_new(context, source), .may_open = true};
 
     load_source(&loader, source, (struct position){.file = source});
     return loader.policy;
@@ -419,8 +424,7 @@ struct policy *policy_load(struct context *context, const char *source)
 struct policy *policy_load_text(struct context *context, const char *name, const char *text,
                                 size_t size)
 {
-    struct loader loader = {
-        .context = context, .policy = policy_new(context, name), .may_open = true};
+    struct loader loader = {context, policy_new(context, name), .may_open = true};
 
     parse_text(&loader, name, text, size);
     return loader.policy;

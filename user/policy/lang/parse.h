@@ -17,5 +17,8 @@ struct policy *policy_parse(struct context *context, const char *text, size_t si
 /* As policy_load(), for text that is in no file. */
 struct policy *policy_load_text(struct context *context, const char *name, const char *text,
                                 size_t size);
+/* One spelling of SOURCE: for a file, its real path. */
+const char *source_identity(struct arena *arena, const char *source);
+
 /* Is it a host's agbpf.yaml, and so no policy? */
 bool is_configuration_text(const char *text);

@@ -22,27 +22,19 @@ const struct known_provider known_providers[] = {
     {{"xai", API_OPENAI, "https://api.x.ai/v1", {}}, "XAI_API_KEY"},
     {}};
 
-static struct provider *own_provider(const struct policy *policy, const char *name)
-{
-    vec_foreach(provider, &policy->providers)
-        if (streq(provider->name, name))
-            return provider;
-    return NULL;
-}
-
 const struct provider *provider_named(const struct policy *policy, const char *name)
 {
     const struct known_provider *known = known_providers;
 
     while (known->provider.name && !streq(known->provider.name, name))
         known++;
-    return own_provider(policy, name) ?: known->provider.name ? &known->provider : NULL;
+    return vec_named(&policy->providers, name) ?: known->provider.name ? &known->provider : NULL;
 }
 
 static void place_provider(struct context *context, struct policy *policy,
                            const struct provider *provider)
 {
-    struct provider *other = own_provider(policy, provider->name);
+    struct provider *other = vec_named(&policy->providers, provider->name);
 
     if (other && other->at.file == provider->at.file)
         report(context, provider->at, "the provider name \"%s\" is already used on line %u",

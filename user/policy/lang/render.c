@@ -19,6 +19,18 @@ static void set_unless_empty(json_t *object, const char *key, json_t *value)
         json_decref(value);
 }
 
+static void set_flag(json_t *object, const char *key, bool is_set)
+{
+    if (is_set)
+        set_member(object, key, json_true());
+}
+
+static void set_unless_null(json_t *object, const char *key, const char *text)
+{
+    if (text)
+        set_member(object, key, json_string(text));
+}
+
 static void set_patterns(json_t *object, const char *key, const patterns *lists, size_t count)
 {
     json_auto_t *seen = json_object();
@@ -82,8 +94,7 @@ static json_t *rule_to_json(const struct rule *rule)
                               rule->except[KIND_NET], rule->except_tools, rule->except_requests,
                               rule->except_models},
                  KIND_COUNT + 3);
-    if (rule->where)
-        set_member(object, "where", json_string(rule->where));
+    set_unless_null(object, "where", rule->where);
     set_condition(object, "when", &rule->when);
     set_condition(object, "unless", &rule->unless);
     if (rule->allowance) {
@@ -93,22 +104,14 @@ static json_t *rule_to_json(const struct rule *rule)
                        rule->counts_tokens ? " tokens" : "");
         set_member(object, "after", duration_to_json(count, rule->window_ns));
     }
-    if (rule->mark)
-        set_member(object, "mark", json_string(rule->mark));
-    if (rule->review)
-        set_member(object, "review", json_true());
-    if (rule->together)
-        set_member(object, "together", json_true());
-    if (rule->offers)
-        set_member(object, "offer", json_true());
-    if (rule->secret)
-        set_member(object, "secret", json_true());
-    if (rule->privacy)
-        set_member(object, "private", json_string(privacy_names[rule->privacy - 1]));
-    if (rule->quiet)
-        set_member(object, "quiet", json_true());
-    if (rule->message)
-        set_member(object, "message", json_string(rule->message));
+    set_unless_null(object, "mark", rule->mark);
+    set_flag(object, "review", rule->review);
+    set_flag(object, "together", rule->together);
+    set_flag(object, "offer", rule->offers);
+    set_flag(object, "secret", rule->secret);
+    set_unless_null(object, "private", rule->privacy ? privacy_names[rule->privacy - 1] : NULL);
+    set_flag(object, "quiet", rule->quiet);
+    set_unless_null(object, "message", rule->message);
     return object;
 }
 
@@ -233,8 +236,7 @@ static json_t *status_to_json(const struct policy *policy)
     set_unless_empty(status, "programs", programs);
     if (policy->seals.count)
         set_member(status, "seals", seals_to_json(policy));
-    if (policy->agent)
-        set_member(status, "agent", json_string(policy->agent));
+    set_unless_null(status, "agent", policy->agent);
     set_paths(status, "fixed", &policy->fixed);
     set_paths(status, "hidden", &policy->hidden);
     set_paths(status, "caseless", &policy->caseless);
@@ -260,18 +262,19 @@ json_t *policy_to_json(const struct policy *policy)
                   duration_to_json("", policy->approval_ns), "rules", rules);
     if (!document)
         out_of_memory();
-    if (policy->nesting)
-        set_member(json_object_get(document, "spec"), "nesting", json_true());
-    set_unless_empty(json_object_get(document, "spec"), "limits", limits_to_json(policy));
-    set_unless_empty(json_object_get(document, "spec"), "logging",
-                     json_pack("{so* so* so*}", "reads", policy->logs_reads ? json_true() : NULL,
-                               "prompts", policy->logs_prompts ? json_true() : NULL, "lossless",
-                               policy->lossless ? json_true() : NULL));
-    set_tool_settings(json_object_get(document, "spec"), policy);
-    set_gateway_settings(json_object_get(document, "spec"), policy);
-    set_model_settings(json_object_get(document, "spec"), policy);
-    set_unless_empty(json_object_get(document, "spec"), "artifacts", artifacts_to_json(policy));
-    set_run_settings(json_object_get(document, "spec"), policy);
+    json_t *spec = json_object_get(document, "spec"), *logging = json_object();
+
+    set_flag(logging, "reads", policy->logs_reads);
+    set_flag(logging, "prompts", policy->logs_prompts);
+    set_flag(logging, "lossless", policy->lossless);
+    set_flag(spec, "nesting", policy->nesting);
+    set_unless_empty(spec, "limits", limits_to_json(policy));
+    set_unless_empty(spec, "logging", logging);
+    set_tool_settings(spec, policy);
+    set_gateway_settings(spec, policy);
+    set_model_settings(spec, policy);
+    set_unless_empty(spec, "artifacts", artifacts_to_json(policy));
+    set_run_settings(spec, policy);
     if (policy->revision)
         set_member(json_object_get(document, "metadata"), "revision",
                    json_sprintf("%llu", policy->revision));
@@ -284,8 +287,7 @@ const char *policy_to_text(struct arena *arena, const struct policy *policy)
     json_auto_t *document = policy_to_json(policy);
     auto_buf struct buf text = {};
 
-    put_json_line(&text, document);
-    text.size -= text.size > 0;
+    put_json_text(&text, document);
     return arena_text(arena, &text);
 }
 

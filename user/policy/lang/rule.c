@@ -48,24 +48,13 @@ static const char *const rule_keys[RULE_KEYS + 1] = {
 const char *read_name(struct context *context, const struct node *node, const char *what)
 {
     const char *name = read_text(context, node, what);
-    bool valid = name && *name && strlen(name) <= MAX_RULE_NAME;
 
-    for (const char *c = name; valid && *c; c++)
-        valid = isalnum((u8)*c) || strchr("._-", *c);
-    if (name && !valid)
+    if (name && (!is_made_of(name, VARIABLE_CHARACTERS ".-") || strlen(name) > MAX_RULE_NAME))
         report(context, node->at,
                "%s \"%s\" must be 1 to %d letters, digits, dots, dashes or "
                "underscores",
                what, name, MAX_RULE_NAME);
     return name;
-}
-
-static struct rule *find_rule(const struct policy *policy, const char *name)
-{
-    vec_foreach(rule, &policy->rules)
-        if (streq(rule->name, name))
-            return rule;
-    return NULL;
 }
 
 /* Commands lose their quotes here, so that later stages see one way of escaping. */
@@ -249,20 +238,15 @@ static bool is_part_of(const struct rule *rule, const char *name)
 
 static void replace_rule(struct policy *policy, struct rule *old, const struct rule *rule)
 {
-    size_t kept = 0;
-
     *old = *rule;
-    vec_foreach(each, &policy->rules)
-        if (!is_part_of(each, rule->name))
-            policy->rules.items[kept++] = *each;
-    policy->rules.count = kept;
+    vec_keep(each, &policy->rules, !is_part_of(each, rule->name));
 }
 
 static void extend_rule(struct context *context, struct policy *policy,
                         const struct node *const *values)
 {
     const char *name = read_text(context, values[KEY_EXTEND], "extend");
-    struct rule *rule = name ? find_rule(policy, name) : NULL;
+    struct rule *rule = name ? vec_named(&policy->rules, name) : NULL;
     strings names = {};
 
     for (int key = 0; key < RULE_KEYS; key++)
@@ -280,28 +264,25 @@ static void extend_rule(struct context *context, struct policy *policy,
         return;
     vec_foreach(known, &policy->rules)
         vec_push(&context->arena, &names, known->name);
-    vec_push(&context->arena, &names, (const char *)NULL);
+    vec_push(&context->arena, &names, NULL);
     report(context, values[KEY_EXTEND]->at, "there is no rule \"%s\" to extend%s", name,
            suggest(context, name, names.items));
 }
 
-static void read_tools(struct context *context, const struct node *const *values, struct rule *rule)
+static void read_pairs(struct context *context, const struct node *node, const char *what,
+                       const char *form, patterns *list)
 {
     patterns listed = {};
 
-    read_patterns(context, values[KEY_TOOL], "tool", &listed, false);
+    read_patterns(context, node, what, &listed, false);
     vec_foreach(pattern, &listed)
-        add_pair_pattern(context, &rule->tools, *pattern, TOOL_FORM);
+        add_pair_pattern(context, list, *pattern, form);
 }
 
 static void read_models(struct context *context, const struct node *const *values,
                         struct rule *rule)
 {
-    patterns listed = {};
-
-    read_patterns(context, values[KEY_MODEL], "model", &listed, false);
-    vec_foreach(pattern, &listed)
-        add_pair_pattern(context, &rule->models, *pattern, MODEL_FORM);
+    read_pairs(context, values[KEY_MODEL], "model", MODEL_FORM, &rule->models);
     for (int key = 0; values[KEY_MODEL] && key < RULE_KEYS; key++)
         if (values[key] &&
             (key < RULE_OPS || key == KEY_TOOL || key == KEY_HTTP || key == KEY_WHERE))
@@ -375,7 +356,7 @@ static void read_rule(struct context *context, const struct node *const *values,
         read_patterns(context, values[op], op_names[op], &rule->covers[op], op == OP_EXEC);
         covers |= values[op] != NULL;
     }
-    read_tools(context, values, rule);
+    read_pairs(context, values[KEY_TOOL], "tool", TOOL_FORM, &rule->tools);
     read_patterns(context, values[KEY_HTTP], "http", &rule->requests, false);
     read_models(context, values, rule);
     read_where(context, values, rule);
@@ -404,19 +385,10 @@ static void read_rule(struct context *context, const struct node *const *values,
                MAX_MESSAGE);
 }
 
-static void add_rule(struct context *context, struct policy *policy, const struct rule *rule)
-{
-    /* Finding a name is linear, so this must not wait for the compiler's exact count. */
-    if (policy->rules.count == (size_t)(KIND_COUNT + 1) * MAX_RULES)
-        report_limit(context, rule->at, "over the limit of %d rules of each kind", MAX_RULES);
-    else
-        vec_push(&context->arena, &policy->rules, *rule);
-}
-
 static void place_rule(struct context *context, struct policy *policy, const struct rule *rule,
                        bool override)
 {
-    struct rule *other = find_rule(policy, rule->name);
+    struct rule *other = vec_named(&policy->rules, rule->name);
 
     if (other && other->at.file == rule->at.file)
         report(context, rule->at, "the rule name \"%s\" is already used on line %u", rule->name,
@@ -430,8 +402,11 @@ static void place_rule(struct context *context, struct policy *policy, const str
         replace_rule(policy, other, rule);
     else if (override)
         report(context, rule->at, "there is no inherited rule \"%s\" to override", rule->name);
+    /* Finding a name is linear, so this must not wait for the compiler's exact count. */
+    else if (policy->rules.count == (size_t)(KIND_COUNT + 1) * MAX_RULES)
+        report_limit(context, rule->at, "over the limit of %d rules of each kind", MAX_RULES);
     else
-        add_rule(context, policy, rule);
+        vec_push(&context->arena, &policy->rules, *rule);
 }
 
 void parse_rules(struct context *context, struct policy *policy, const struct node *list)

@@ -50,24 +50,21 @@ static void check_entries(struct context *context, const struct server *server)
 {
     /* The text is left out, since it may be the secret. */
     vec_foreach(secret, &server->secrets)
-        if (!*secret->name || secret->name[strspn(secret->name, VARIABLE_CHARACTERS)] ||
-            !*secret->text || !strchr("/~$.", *secret->text))
+        if (!is_made_of(secret->name, VARIABLE_CHARACTERS) || !*secret->text ||
+            !strchr("/~$.", *secret->text))
             report(context, secret->at,
                    "\"env\" maps a variable's name to the path of a file that holds its value, and "
                    "never to the value");
-    vec_foreach(pin, &server->pins) {
-        const char *hex = after_prefix(pin->text, "sha256:") ?: "";
-
-        if (strlen(hex) != (size_t)SHA256_HEX || hex[strspn(hex, "0123456789abcdef")])
+    vec_foreach(pin, &server->pins)
+        if (!is_hex(after_prefix(pin->text, "sha256:") ?: "", SHA256_HEX))
             report(context, pin->at, "\"%s\" is not sha256:HEX, as \"agbpf mcp accept\" prints it",
                    pin->text);
-    }
 }
 
 static void place_server(struct context *context, struct policy *policy,
                          const struct server *server)
 {
-    struct server *inherited = (struct server *)server_named(policy, server->name);
+    struct server *inherited = vec_named(&policy->servers, server->name);
 
     if (inherited)
         *inherited = *server;

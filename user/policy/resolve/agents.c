@@ -93,15 +93,6 @@ strings codex_settings(struct arena *arena, const struct environment *environmen
     return values;
 }
 
-static void add_codex_keys(struct arena *arena, const struct environment *environment,
-                           strings *keys)
-{
-    const strings named = codex_settings(arena, environment, "env_key");
-
-    vec_foreach(name, &named)
-        vec_push(arena, keys, *name);
-}
-
 strings model_keys(struct arena *arena, const struct environment *environment)
 {
     const size_t agent = find_word(environment->agent ?: OTHER_AGENT, agent_names);
@@ -112,8 +103,11 @@ strings model_keys(struct arena *arena, const struct environment *environment)
         for (size_t key = 0; key < COUNT_OF(known[i].keys) && known[i].keys[key]; key++)
             if (i == agent || (agent == COUNT_OF(known) && key == 0))
                 vec_push(arena, &keys, known[i].keys[key]);
-    if (environment->agent && streq(environment->agent, "codex"))
-        add_codex_keys(arena, environment, &keys);
+    if (environment->agent && streq(environment->agent, "codex")) {
+        const strings named = codex_settings(arena, environment, "env_key");
+
+        vec_append(arena, &keys, &named);
+    }
     return keys;
 }
 

@@ -16,10 +16,8 @@ json_t *baseline_template(const struct policy *policy, const struct environment 
                           bool fixes_workspace)
 {
     json_t *document = policy_to_json(policy), *built_in = json_array(), *variables = json_object();
-    static const char *const only_shared[] = {"servers", "artifacts", "limits"};
 
-    for (size_t i = 0; i < COUNT_OF(only_shared); i++)
-        (void)json_object_del(json_object_get(document, "spec"), only_shared[i]);
+    remove_members(json_object_get(document, "spec"), TEXTS("servers", "artifacts", "limits"));
     vec_foreach(rule, &policy->rules)
         if (rule_is_built_in(rule))
             (void)json_array_append_new(built_in, json_string(rule->name));
@@ -109,9 +107,8 @@ static json_t *resolve_for_agent(struct context *context, const json_t *job)
         if (json_lists(json_object_get(template, "built_in"), rule->name))
             rule->at.file = "builtin:";
     policy_resolve(context, policy, agents_environment(&context->arena, job));
-    vec_foreach(diagnostic, &context->diagnostics)
-        if (!diagnostic->warning)
-            return json_pack("{so}", "error", json_lossless(diagnostic->message));
+    if (context->errors)
+        return json_pack("{so}", "error", json_lossless(first_error(context)->message));
     return json_pack("{ss}", "policy", policy_to_text(&context->arena, policy));
 }
 

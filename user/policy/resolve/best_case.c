@@ -3,6 +3,7 @@
 
 #include "base/links.h"
 #include "policy/compile/evaluate.h"
+#include "policy/resolve/file_tree.h"
 
 #include <sys/stat.h>
 
@@ -31,9 +32,7 @@ struct powers powers_of(struct context *context, const struct policy *policy,
 static bool policy_lets(const struct powers *powers, const char *path, enum op op)
 {
     struct stat status;
-    const bool is_folder =
-        lstat(arena_printf(powers->arena, "%s%s", powers->environment->root, path), &status) == 0 &&
-        S_ISDIR(status.st_mode);
+    const bool is_folder = look_at(powers->environment, path, &status) && S_ISDIR(status.st_mode);
 
     return !powers->lenient ||
            RULING_VERDICT(evaluate_file(&powers->lenient->tables, &(struct caller){}, path,

@@ -29,10 +29,8 @@ static void substitute_each(struct context *context, const struct environment *e
 static void add_to_rule(struct context *context, struct policy *policy, struct rule like,
                         const char *pattern)
 {
-    struct rule *rule = NULL;
+    struct rule *rule = vec_named(&policy->rules, like.name);
 
-    vec_foreach(each, &policy->rules)
-        rule = streq(each->name, like.name) ? each : rule;
     if (rule &&
         (rule->action != like.action || rule_is_conditional(rule) || rule->except[KIND_FILE].count))
         report(context, rule->at, "the rule name \"%s\" is one that the gateway needs", like.name);
@@ -134,8 +132,7 @@ void resolve_credentials(struct context *context, struct policy *policy,
         add_model_credentials(context, policy, environment);
     if (!covers_any(policy))
         return;
-    vec_foreach(proxy, &proxies)
-        vec_push(&context->arena, &settings->proxies, *proxy);
+    vec_append(&context->arena, &settings->proxies, &proxies);
     vec_foreach(credential, &policy->credentials)
         resolve_source(context, policy, credential, environment);
     add_to_rule(context, policy, (struct rule){"gateway-trust", .at = at, .action = VERDICT_ALLOW},

@@ -26,10 +26,9 @@ static strings only(struct arena *arena, const char *value)
 static strings install_tree(struct arena *arena, const struct environment *environment)
 {
     const char *command = environment->command;
-    auto_free char *given = command && strchr(command, '/') ? realpath(command, NULL) : NULL;
-    const char *found = command && !strchr(command, '/')
-                            ? search_path(arena, "", environment->path, command)
-                            : given;
+    const char *found = !command               ? NULL
+                        : strchr(command, '/') ? real_path(arena, command)
+                                               : search_path(arena, "", environment->path, command);
     const char *file = found ? resolve_path(arena, "", found, NULL) : "/usr/",
                *packages = strstr(file, "/node_modules/");
     struct stat status;
@@ -48,10 +47,9 @@ static strings install_tree(struct arena *arena, const struct environment *envir
 /* The agent runs it for "agbpf why". */
 static const char *own_program(struct arena *arena, const struct environment *environment)
 {
-    auto_free char *program = environment->command ? realpath("/proc/self/exe", NULL) : NULL;
+    const char *program = environment->command ? real_path(arena, "/proc/self/exe") : NULL;
 
-    return program && !after_prefix(program, "/usr/") ? arena_printf(arena, "%s", program)
-                                                      : NOWHERE;
+    return program && !after_prefix(program, "/usr/") ? program : NOWHERE;
 }
 
 static strings homes(struct arena *arena, const struct environment *environment)
@@ -145,7 +143,7 @@ static bool look_up(struct context *context, const struct environment *environme
             return true;
         }
     }
-    vec_push(arena, &names, (const char *)NULL);
+    vec_push(arena, &names, NULL);
 
     const char *close = closest_word(name, names.items);
     if (close)

@@ -77,6 +77,14 @@ char *read_settings_file(struct arena *arena, const struct environment *environm
     return fd < 0 || read_fd(fd, MAX_SETTINGS_BYTES, &text) < 0 ? NULL : arena_text(arena, &text);
 }
 
+json_t *read_json_at_home(struct arena *arena, const struct environment *environment,
+                          const char *name)
+{
+    const char *path = arena_printf(arena, "%s/%s", environment->home, name);
+
+    return json_of_text(read_settings_file(arena, environment, path) ?: "");
+}
+
 /* These are large, and hold nothing of the user's own. */
 static bool is_left_out(const char *path)
 {
@@ -200,4 +208,17 @@ strings paths_of(struct context *context, const struct environment *environment,
             vec_push(arena, &paths, unescape(arena, text, size));
     }
     return paths;
+}
+
+strings paths_of_all(struct context *context, const struct environment *environment,
+                     const patterns *list)
+{
+    strings all = {};
+
+    vec_foreach(pattern, list) {
+        const strings paths = paths_of(context, environment, pattern);
+
+        vec_append(&context->arena, &all, &paths);
+    }
+    return all;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/links.h"
 #include "policy/resolve/environment.h"
 
@@ -34,6 +35,10 @@ bool would_be_foreign(const struct environment *environment, const char *path, b
 char *read_settings_file(struct arena *arena, const struct environment *environment,
                          const char *path);
 
+/* Of such a file beneath the home folder, as JSON; or NULL. */
+json_t *read_json_at_home(struct arena *arena, const struct environment *environment,
+                          const char *name);
+
 /* Adds PATH and what lies up to DEPTH levels beneath it, without following links, leaving its file
  * system, or entering the folders of dependencies, build products and Git's objects. */
 void list_tree(struct context *context, const struct environment *environment, const char *path,
@@ -47,3 +52,7 @@ const found_files *workspace_files(struct context *context, const struct environ
  * A pattern with ** stands for the folder before that. */
 strings paths_of(struct context *context, const struct environment *environment,
                  const struct pattern *pattern);
+
+/* Those of each in the list. */
+strings paths_of_all(struct context *context, const struct environment *environment,
+                     const patterns *list);

@@ -25,8 +25,7 @@ static const char *setting(const struct finder *finder, const char *name)
 
 static bool is_on(const struct finder *finder, const char *name)
 {
-    return find_word(setting(finder, name) ?: "",
-                     (const char *[]){"1", "true", "yes", "on", NULL}) >= 0;
+    return find_word(setting(finder, name) ?: "", TEXTS("1", "true", "yes", "on")) >= 0;
 }
 
 static void add_host(struct finder *finder, const char *host, u64 port)
@@ -103,10 +102,9 @@ static void add_geminis(struct finder *finder)
 
 static json_t *claude_settings(struct arena *arena, const struct environment *environment)
 {
-    const char *path = arena_printf(arena, "%s/.claude/settings.json", environment->home),
-               *text = read_settings_file(arena, environment, path) ?: "";
-
-    return json_loads(text + byte_order_mark_size(text), 0, NULL);
+    return streq(environment->agent, "claude")
+               ? read_json_at_home(arena, environment, ".claude/settings.json")
+               : NULL;
 }
 
 static bool may_be(const struct environment *environment, const char *agent)
@@ -120,8 +118,7 @@ strings model_hosts(struct arena *arena, const struct environment *environment)
 
     /* Otherwise the variables are not the agent's, or are its own choice. */
     if (environment->directory && !environment->is_viewless) {
-        json_auto_t *settings =
-            streq(environment->agent, "claude") ? claude_settings(arena, environment) : NULL;
+        json_auto_t *settings = claude_settings(arena, environment);
 
         finder.claudes = json_object_get(settings, "env");
         if (may_be(environment, "claude"))
@@ -152,10 +149,10 @@ static strings claudes_urls(const struct finder *finder, const char *key)
                  arena_printf(arena, "https://bedrock-runtime.%s.amazonaws.com", region));
         vec_push(arena, &urls, arena_printf(arena, "https://bedrock.%s.amazonaws.com", region));
     } else {
-        vec_push(arena, &urls, (const char *){"https://api.anthropic.com"});
+        vec_push(arena, &urls, "https://api.anthropic.com");
     }
     if (!chosen && streq(key, "CLAUDE_CODE_OAUTH_TOKEN"))
-        vec_push(arena, &urls, (const char *){"https://mcp-proxy.anthropic.com"});
+        vec_push(arena, &urls, "https://mcp-proxy.anthropic.com");
     return urls;
 }
 
@@ -177,8 +174,7 @@ static strings openais_urls(const struct finder *finder, const struct environmen
 
 strings urls_for_key(struct arena *arena, const struct environment *environment, const char *key)
 {
-    json_auto_t *settings =
-        streq(environment->agent, "claude") ? claude_settings(arena, environment) : NULL;
+    json_auto_t *settings = claude_settings(arena, environment);
     struct finder finder = {arena, json_object_get(settings, "env"), {}};
     strings urls = {};
 

@@ -46,8 +46,7 @@ static void add(struct finder *finder, struct credential credential, const char 
         vec_push(arena, &credential.hosts,
                  (struct pattern){arena_printf(arena, "%s:%u", site.host, site.port), finder->at});
     }
-    for (const char *const *header = headers_for(from); *header; header++)
-        vec_push(arena, &credential.headers, *header);
+    push_texts(arena, &credential.headers, headers_for(from));
     vec_push(arena, &credential.from, from);
     credential.at = finder->at;
     credential.is_implied = true;
@@ -67,11 +66,7 @@ static bool is_passed_by_author(const struct policy *policy, const char *name)
 
 static json_t *read_json(const struct finder *finder, enum login login)
 {
-    struct arena *arena = &finder->context->arena;
-    const char *path = arena_printf(arena, "%s/%s", finder->environment->home, login_file(login)),
-               *text = read_settings_file(arena, finder->environment, path) ?: "";
-
-    return json_loads(text + byte_order_mark_size(text), 0, NULL);
+    return read_json_at_home(&finder->context->arena, finder->environment, login_file(login));
 }
 
 /* The agent finds its copy of the login in a private folder of builtin:coding-agent's. */
@@ -133,7 +128,7 @@ static void add_claudes_logins(struct finder *finder)
     const struct environment *environment = finder->environment;
     json_auto_t *login = read_json(finder, LOGIN_CLAUDE);
 
-    if (*json_text(json_object_get(login, "claudeAiOauth"), "accessToken") &&
+    if (*json_text_at(login, "claudeAiOauth.accessToken") &&
         !getenv("CLAUDE_SECURESTORAGE_CONFIG_DIR"))
         add_login(finder, LOGIN_CLAUDE,
                   urls_for_key(arena, environment, "CLAUDE_CODE_OAUTH_TOKEN"));
@@ -152,13 +147,13 @@ static void add_codexes_login(struct finder *finder)
     strings urls = codex_settings(arena, finder->environment, "chatgpt_base_url");
     const strings for_key = urls_for_key(arena, finder->environment, "CODEX_API_KEY");
     const size_t count = finder->policy->credentials.count;
-    const bool has_tokens = *json_text(json_object_get(login, "tokens"), "access_token"),
+    const bool has_tokens = *json_text_at(login, "tokens.access_token"),
                has_key = *json_text(login, "OPENAI_API_KEY");
 
     if (getenv("CODEX_HOME") || !has_built_in_rule(finder->policy, "codex-programs"))
         return;
     if (!urls.count)
-        vec_push(arena, &urls, (const char *){"https://chatgpt.com"});
+        vec_push(arena, &urls, "https://chatgpt.com");
     vec_foreach(url, &for_key)
         if (!streq(*url, OPENAI_URL))
             vec_push(arena, &urls, *url);

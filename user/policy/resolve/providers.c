@@ -25,17 +25,11 @@ static bool can_run(const struct guardrail *guardrail, const struct environment 
 static void drop_idle_guardrails(struct policy *policy, const struct environment *environment,
                                  bool can_see)
 {
-    size_t kept = 0;
-
-    vec_foreach(guardrail, &policy->guardrails)
-        if (!guardrail->is_optional || (can_see && can_run(guardrail, environment)))
-            policy->guardrails.items[kept++] = *guardrail;
-    policy->guardrails.count = EXCHANGE(kept, 0);
-    vec_foreach(rule, &policy->rules)
-        if (!rule_is_built_in(rule) || rule->when.marks.count != 1 ||
-            sets_mark(policy, rule->when.marks.items->text))
-            policy->rules.items[kept++] = *rule;
-    policy->rules.count = kept;
+    vec_keep(guardrail, &policy->guardrails,
+             !guardrail->is_optional || (can_see && can_run(guardrail, environment)));
+    vec_keep(rule, &policy->rules,
+             !rule_is_built_in(rule) || rule->when.marks.count != 1 ||
+                 sets_mark(policy, rule->when.marks.items->text));
 }
 
 static bool is_at(const struct provider *provider, const struct site *site)

@@ -284,13 +284,12 @@ static strings find_projects(struct resolver *resolver)
     vec_foreach(rule, &resolver->policy->rules) {
         if (!rule_grants_by_choice(rule))
             continue;
-        vec_foreach(pattern, &rule->covers[OP_WRITE]) {
-            const strings paths = paths_of(resolver->context, resolver->environment, pattern);
+        const strings paths =
+            paths_of_all(resolver->context, resolver->environment, &rule->covers[OP_WRITE]);
 
-            vec_foreach(path, &paths)
-                if (!is_within(*path, workspace))
-                    vec_push(resolver->arena, &projects, *path);
-        }
+        vec_foreach(path, &paths)
+            if (!is_within(*path, workspace))
+                vec_push(resolver->arena, &projects, *path);
     }
     /* Each multiplies the patterns that use it, so beyond a few they give way to the root. */
     if (projects.count > MAX_PROJECTS) {

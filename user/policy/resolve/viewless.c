@@ -16,7 +16,7 @@ struct stand_in {
     const struct policy *policy;
     const struct environment *environment;
     const char *persons_home; /* NULL if the agent's user is nobody else's */
-    VEC(struct rule) rules;
+    __typeof__((struct policy){}.rules) rules;
 };
 
 /* A service with a user of its own is kept from others' files by their modes. */
@@ -45,15 +45,7 @@ static void add_path(struct stand_in *work, patterns *list, const char *path, st
 
 static strings paths_in(struct stand_in *work, const patterns *list)
 {
-    strings all = {};
-
-    vec_foreach(pattern, list) {
-        const strings paths = paths_of(work->context, work->environment, pattern);
-
-        vec_foreach(path, &paths)
-            vec_push(work->arena, &all, *path);
-    }
-    return all;
+    return paths_of_all(work->context, work->environment, list);
 }
 
 /* As in the view: the workspace, the home folder, and what the policy's author allows. */
@@ -67,8 +59,7 @@ static void except_what_is_named(struct stand_in *work, struct rule *rule, const
         for (int op = OP_READ; op <= OP_WRITE && rule_grants_by_choice(own); op++) {
             const strings paths = paths_in(work, &own->covers[op]);
 
-            vec_foreach(path, &paths)
-                vec_push(work->arena, &named, *path);
+            vec_append(work->arena, &named, &paths);
         }
     vec_foreach(path, &named)
         if (is_within(*path, folder))
@@ -168,7 +159,5 @@ void add_viewless_rules(struct context *context, struct policy *policy,
         if (work.persons_home && rule->privacy && rule_is_for_agent(policy, rule))
             guard_folders(&work, rule);
     }
-    policy->rules.items = work.rules.items;
-    policy->rules.count = work.rules.count;
-    policy->rules.capacity = work.rules.capacity;
+    policy->rules = work.rules;
 }
