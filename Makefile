@@ -26,7 +26,7 @@ CC := $(CROSS)gcc --sysroot=$(SYSROOT)
 endif
 
 LIBRARIES := libbpf libssl libcrypto jansson yaml-0.1 libsystemd zlib libseccomp \
-	libpcre2-8 libsodium
+	libpcre2-8 libsodium libisal
 # Debian 12 packages llhttp only as sources, which are lax unless they are told otherwise.
 LLHTTP := /usr/share/llhttp
 ifeq ($(shell pkg-config --exists libllhttp 2>/dev/null || echo missing),missing)
