@@ -68,17 +68,17 @@ static void put_hex_member(struct buf *out, const char *key, const u8 *bytes, si
     buf_putc(out, '"');
 }
 
-int sign_checkpoint(struct buf *out, size_t start, const struct signer *signer)
+void sign_checkpoint(struct buf *out, size_t start, const struct signer *signer)
 {
-    struct public_key next = {};
-    u8 signature[SIGNATURE_BYTES] = {};
-    int r = signer_next_key(signer, &next);
+    const struct public_key next = signer_next_key(signer);
+    u8 signature[SIGNATURE_BYTES];
 
     put_hex_member(out, "key", signer->key.bytes, KEY_BYTES);
     put_hex_member(out, "next", next.bytes, KEY_BYTES);
-    r = r ?: buf_result(out) ?: signer_sign(signer, out->data + start, out->size - start, signature);
+    if (out->failed)
+        return;
+    signer_sign(signer, out->data + start, out->size - start, signature);
     put_hex_member(out, "signature", signature, sizeof(signature));
-    return r ?: buf_result(out);
 }
 
 int find_last_checkpoint(const char *folder, struct buf *out, struct error *error)

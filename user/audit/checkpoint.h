@@ -19,7 +19,7 @@ bool looks_like_checkpoint(const struct line *line);
 /* Fails with -EPROTO for a later format, and -EBADMSG unless the key that it names signed it. */
 int read_checkpoint(const struct line *line, struct checkpoint *ret);
 /* Completes, but for its closing brace, the record that begins at START in OUT. */
-int sign_checkpoint(struct buf *out, size_t start, const struct signer *signer);
+void sign_checkpoint(struct buf *out, size_t start, const struct signer *signer);
 
 /* The newest in a folder's last two segments. OUT stays empty if they have none. */
 int find_last_checkpoint(const char *folder, struct buf *out, struct error *error);

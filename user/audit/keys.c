@@ -5,9 +5,8 @@
 #include "base/text.h"
 
 #include <fcntl.h>
-#include <openssl/evp.h>
 #include <openssl/pem.h>
-#include <sys/random.h>
+#include <sodium.h>
 
 #define KEY_FILE "log.key"
 #define KEY_FILE_VERSION 1
@@ -15,70 +14,50 @@
 #define NEXT_KEY_LABEL "agbpf next log key"
 #define MAX_KEYS_BYTES (1U << 20)
 
-static void free_key(EVP_PKEY **key)
+DEFINE_RELEASE(free_key, EVP_PKEY, EVP_PKEY_free)
+DEFINE_RELEASE(free_bio, BIO, BIO_free)
+
+static struct public_key public_of(const u8 secret[static KEY_BYTES])
 {
-    EVP_PKEY_free(*key);
+    u8 pair[crypto_sign_SECRETKEYBYTES];
+    struct public_key key;
+
+    (void)crypto_sign_seed_keypair(key.bytes, pair, secret);
+    explicit_bzero(pair, sizeof(pair));
+    return key;
 }
 
-static void free_context(EVP_MD_CTX **context)
+/* Once its secret has changed. */
+static void take_secret(struct signer *signer)
 {
-    EVP_MD_CTX_free(*context);
+    signer->key = public_of(signer->secret);
+    signer->unsaved = true;
 }
 
-static void free_bio(BIO **bio)
+void signer_renew(struct signer *signer)
 {
-    BIO_free(*bio);
+    randombytes_buf(signer->secret, KEY_BYTES);
+    take_secret(signer);
 }
 
-static int public_of(const u8 secret[static KEY_BYTES], struct public_key *ret)
+void signer_advance(struct signer *signer)
 {
-    CLEANUP(free_key)
-    EVP_PKEY *key = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, secret, KEY_BYTES);
+    crypto_auth_hmacsha256_state state;
 
-    return key && EVP_PKEY_get_raw_public_key(key, ret->bytes, &(size_t){KEY_BYTES}) ? 0 : -EIO;
+    (void)crypto_auth_hmacsha256_init(&state, signer->secret, KEY_BYTES);
+    (void)crypto_auth_hmacsha256_update(&state, (const u8 *)NEXT_KEY_LABEL, strlen(NEXT_KEY_LABEL));
+    (void)crypto_auth_hmacsha256_final(&state, signer->secret);
+    explicit_bzero(&state, sizeof(state));
+    take_secret(signer);
 }
 
-/* Wipes SECRET. */
-static int take_secret(struct signer *signer, u8 secret[static KEY_BYTES])
+struct public_key signer_next_key(const struct signer *signer)
 {
-    const int r = public_of(secret, &signer->key);
+    struct signer next = *signer;
 
-    if (r == 0)
-        memcpy(signer->secret, secret, KEY_BYTES);
-    signer->unsaved |= r == 0;
-    explicit_bzero(secret, KEY_BYTES);
-    return r;
-}
-
-static int derive_next(const struct signer *signer, u8 ret[static KEY_BYTES])
-{
-    return EVP_Q_mac(NULL, "HMAC", NULL, "SHA256", NULL, signer->secret, KEY_BYTES,
-                     (const u8 *)NEXT_KEY_LABEL, strlen(NEXT_KEY_LABEL), ret, KEY_BYTES, NULL)
-               ? 0
-               : -EIO;
-}
-
-int signer_renew(struct signer *signer)
-{
-    u8 secret[KEY_BYTES];
-
-    return getrandom(secret, KEY_BYTES, 0) == KEY_BYTES ? take_secret(signer, secret) : -EIO;
-}
-
-int signer_advance(struct signer *signer)
-{
-    u8 secret[KEY_BYTES];
-
-    return derive_next(signer, secret) ?: take_secret(signer, secret);
-}
-
-int signer_next_key(const struct signer *signer, struct public_key *ret)
-{
-    u8 secret[KEY_BYTES];
-    const int r = derive_next(signer, secret) ?: public_of(secret, ret);
-
-    explicit_bzero(secret, KEY_BYTES);
-    return r;
+    signer_advance(&next);
+    explicit_bzero(next.secret, KEY_BYTES);
+    return next.key;
 }
 
 /* Returns the file's format version, or 0 if it is damaged. */
@@ -86,13 +65,12 @@ static int parse_key_file(struct signer *signer, char *text)
 {
     char *rest = NULL;
     const long version = strtol(after_prefix(text, KEY_FILE_START) ?: "", &rest, 10);
-    u8 secret[KEY_BYTES];
 
     if (version != KEY_FILE_VERSION)
         return version > 0 ? (int)version : 0;
     rest += *rest == '\n';
     rest[strcspn(rest, "\n")] = '\0';
-    return parse_hex(rest, secret, KEY_BYTES) == 0 && take_secret(signer, secret) == 0;
+    return parse_hex(rest, signer->secret, KEY_BYTES) == 0;
 }
 
 int signer_open(struct signer *signer, const char *folder, struct error *error)
@@ -115,10 +93,11 @@ int signer_open(struct signer *signer, const char *folder, struct error *error)
                     "%s/" KEY_FILE
                     " has the format version %d, and this agbpf reads %d; upgrade it",
                     folder, version, KEY_FILE_VERSION);
-    signer->unsaved = false;
-    return version
-               ?: signer_renew(signer) < 0 ? fail(error, -EIO, "OpenSSL cannot make an Ed25519 key")
-                                           : 0;
+    if (version)
+        signer->key = public_of(signer->secret);
+    else
+        signer_renew(signer);
+    return version;
 }
 
 void signer_done(struct signer *signer)
@@ -138,8 +117,7 @@ int signer_save(struct signer *signer)
 
     if (fd < 0)
         return negative_errno();
-    for (size_t i = 0; i < KEY_BYTES; i++)
-        size += snprintf(text + size, sizeof(text) - size, "%02x", signer->secret[i]);
+    size += strlen(sodium_bin2hex(text + size, sizeof(text) - size, signer->secret, KEY_BYTES));
     text[size++] = '\n';
 
     const bool is_new = lseek(fd, 0, SEEK_END) == 0;
@@ -150,44 +128,30 @@ int signer_save(struct signer *signer)
     return r;
 }
 
-int signer_sign(const struct signer *signer, const void *bytes, size_t size,
-                u8 ret[static SIGNATURE_BYTES])
+void signer_sign(const struct signer *signer, const void *bytes, size_t size,
+                 u8 ret[static SIGNATURE_BYTES])
 {
-    CLEANUP(free_key)
-    EVP_PKEY *key = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, signer->secret, KEY_BYTES);
-    CLEANUP(free_context) EVP_MD_CTX *context = EVP_MD_CTX_new();
+    u8 pair[crypto_sign_SECRETKEYBYTES], key[KEY_BYTES];
 
-    return key && context && EVP_DigestSignInit(context, NULL, NULL, NULL, key) == 1 &&
-                   EVP_DigestSign(context, ret, &(size_t){SIGNATURE_BYTES}, bytes, size) == 1
-               ? 0
-               : -EIO;
-}
-
-static EVP_PKEY *import_key(const struct public_key *key)
-{
-    return EVP_PKEY_new_raw_public_key(EVP_PKEY_ED25519, NULL, key->bytes, KEY_BYTES);
+    (void)crypto_sign_seed_keypair(key, pair, signer->secret);
+    (void)crypto_sign_detached(ret, NULL, bytes, size, pair);
+    explicit_bzero(pair, sizeof(pair));
 }
 
 bool signature_is_valid(const struct public_key *key, const void *bytes, size_t size,
                         const u8 signature[static SIGNATURE_BYTES])
 {
-    CLEANUP(free_key) EVP_PKEY *imported = import_key(key);
-    CLEANUP(free_context) EVP_MD_CTX *context = EVP_MD_CTX_new();
-
-    return imported && context && EVP_DigestVerifyInit(context, NULL, NULL, NULL, imported) == 1 &&
-           EVP_DigestVerify(context, signature, SIGNATURE_BYTES, bytes, size) == 1;
+    return crypto_sign_verify_detached(signature, bytes, size, key->bytes) == 0;
 }
 
+/* Every Ed25519 key starts with the same twelve bytes; see RFC 8410, section 10.1. */
 void put_key_pem(struct buf *out, const struct public_key *key)
 {
-    CLEANUP(free_key) EVP_PKEY *imported = import_key(key);
-    CLEANUP(free_bio) BIO *text = BIO_new(BIO_s_mem());
-    char *bytes = NULL;
+    char text[2 * KEY_BYTES];
 
-    out->failed |= !imported || !text || !PEM_write_bio_PUBKEY(text, imported);
-
-    const long size = out->failed ? 0 : BIO_get_mem_data(text, &bytes);
-    buf_put(out, bytes, size);
+    buf_printf(out, "-----BEGIN PUBLIC KEY-----\nMCowBQYDK2VwAyEA%s\n-----END PUBLIC KEY-----\n",
+               sodium_bin2base64(text, sizeof(text), key->bytes, KEY_BYTES,
+                                 sodium_base64_VARIANT_ORIGINAL));
 }
 
 static bool read_next_pem(BIO *source, struct public_key *ret)

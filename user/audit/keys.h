@@ -24,14 +24,14 @@ struct signer {
 int signer_open(struct signer *signer, const char *folder, struct error *error);
 void signer_done(struct signer *signer);
 /* An unrelated key. */
-int signer_renew(struct signer *signer);
+void signer_renew(struct signer *signer);
 /* Forgets the key for the next one. */
-int signer_advance(struct signer *signer);
-int signer_next_key(const struct signer *signer, struct public_key *ret);
+void signer_advance(struct signer *signer);
+struct public_key signer_next_key(const struct signer *signer);
 /* Overwrites the file, durably. */
 int signer_save(struct signer *signer);
-int signer_sign(const struct signer *signer, const void *bytes, size_t size,
-                u8 ret[static SIGNATURE_BYTES]);
+void signer_sign(const struct signer *signer, const void *bytes, size_t size,
+                 u8 ret[static SIGNATURE_BYTES]);
 
 bool signature_is_valid(const struct public_key *key, const void *bytes, size_t size,
                         const u8 signature[static SIGNATURE_BYTES]);

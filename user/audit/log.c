@@ -156,12 +156,13 @@ int log_checkpoint(struct log *log, const char *reason, const char *members)
     put_number_member(out, "version", CHECKPOINT_VERSION);
     put_text_member(out, "reason", reason);
     buf_puts(out, members);
-    out->failed |= sign_checkpoint(out, log->record_start, &log->signer) < 0;
+    sign_checkpoint(out, log->record_start, &log->signer);
     end_own_record(log, 0);
     if (log->next.seq == seq)
         return -ENOMEM;
     log->signed_seq = seq;
-    return signer_advance(&log->signer) ?: log_flush(log, true);
+    signer_advance(&log->signer);
+    return log_flush(log, true);
 }
 
 int log_rotate(struct log *log)

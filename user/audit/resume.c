@@ -88,13 +88,13 @@ static int find_key(struct log *log, const char *folder, const char *key_folder,
     log->signed_seq = last.link.seq;
     /* The writer died between the checkpoint and the erasing of its key. */
     if (same_key(&last.key, &log->signer.key))
-        r = signer_advance(&log->signer);
+        signer_advance(&log->signer);
     log->past.key_lost = known == 0 && !same_key(&last.next, &log->signer.key);
     if (!text.size || log->past.key_lost) {
         log->new_key_seq = log->next.seq;
-        r = signer_renew(&log->signer);
+        signer_renew(&log->signer);
     }
-    return r < 0 ? fail(error, r, "OpenSSL cannot make an Ed25519 key") : 0;
+    return 0;
 }
 
 int log_open(struct log *log, const char *folder, const char *key_folder, gid_t group,
