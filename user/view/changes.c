@@ -15,12 +15,12 @@ static void take_states(struct watched_files *watched, const found_files *files)
 {
     const struct inquiry *inquiry = &watched->checked->inquiry;
     struct arena *arena = &inquiry->context->arena;
+    struct file_sieve sieve = {watched->listed, .op = OP_WRITE};
     struct stat status;
 
     /* Through a link, since that is how it would be run. */
     vec_foreach(file, files)
-        if (file->type != DT_DIR &&
-            covering_file_rules(arena, watched->listed, file->path, false, OP_WRITE).count &&
+        if (file->type != DT_DIR && covers_next_file(&sieve, file->path) &&
             stat(file->path, &status) == 0)
             vec_push(arena, &watched->before,
                      (struct file_state){file->path, version_of(&status), status.st_mode,

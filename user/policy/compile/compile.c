@@ -428,3 +428,12 @@ const struct compiled *compile_quietly(struct context *context, const struct pol
     context->arena = quiet.arena;
     return compiled;
 }
+
+const struct compiled *compile_for_paths(struct context *context, const struct policy *policy)
+{
+    struct context quiet = {.arena = context->arena};
+    const struct compiled *compiled = compile_with_latches(&quiet, policy);
+
+    context->arena = quiet.arena;
+    return compiled ?: compile_quietly(context, policy);
+}

@@ -33,3 +33,5 @@ const struct compiled *policy_compile(struct context *context, const struct poli
                                       const struct floor_paths *floor);
 /* As that does for a large policy, so that small ones can be compared both ways. */
 const struct compiled *compile_with_latches(struct context *context, const struct policy *policy);
+/* As compile_quietly(), for tables that only judge a few paths here: latches take less to build. */
+const struct compiled *compile_for_paths(struct context *context, const struct policy *policy);

@@ -26,7 +26,7 @@ static struct scan start(const struct tables *tables, enum subject subject, stru
 }
 
 /* Returns whether a pattern matched. */
-static bool step(struct scan *scan, u32 *state, u8 byte)
+static inline bool step(struct scan *scan, u32 *state, u8 byte)
 {
     if (*state == STATE_DEAD || ((*state & STATE_IDLE) && byte != '/' && byte != '\0'))
         return false;
@@ -145,6 +145,29 @@ file_rules covering_file_rules(struct arena *arena, const struct compiled *compi
             if (i || lowest_bit(word) >= FLOOR_RULES)
                 vec_push(arena, &rules, compiled->rules[KIND_FILE][i * 64 + lowest_bit(word)]);
     return rules;
+}
+
+bool covers_next_file(struct file_sieve *sieve, const char *path)
+{
+    const struct tables *tables = &sieve->compiled->tables;
+    const struct table_header *header = tables_header(tables);
+    const size_t size = basename(path) - path;
+    struct scan scan = start(tables, SUBJECT_FILE, &sieve->matches);
+
+    if (!sieve->folder || size != sieve->size || memcmp(path, sieve->folder, size) != 0) {
+        *sieve = (struct file_sieve){sieve->compiled, sieve->op, path, .size = size};
+        feed(&scan, path, size);
+        memcpy(sieve->states, scan.states, sizeof(scan.states));
+    }
+
+    struct matches matches = sieve->matches;
+    scan.matches = &matches;
+    memcpy(scan.states, sieve->states, sizeof(scan.states));
+    feed_text(&scan, path + size);
+    for (u32 i = 0; i < header->rule_words; i++)
+        if (covering_rules(header, &matches, sieve->op, i) >> (i ? 0 : FLOOR_RULES))
+            return true;
+    return false;
 }
 
 static void match_program(const struct tables *tables, const struct command_line *command,

@@ -37,6 +37,19 @@ typedef VEC(const struct rule *) file_rules;
 file_rules covering_file_rules(struct arena *arena, const struct compiled *compiled,
                                const char *path, bool directory, enum op op);
 
+/* For the many files of a listing: their folder is matched once. The rest starts as zeros. */
+struct file_sieve {
+    const struct compiled *compiled;
+    enum op op;
+    const char *folder;
+    size_t size;
+    u32 states[AUTOMATA];
+    struct matches matches;
+};
+
+/* Would covering_file_rules() give any? PATH is no folder's, and must last as long as SIEVE. */
+bool covers_next_file(struct file_sieve *sieve, const char *path);
+
 /* One level of an exec: a program, a script or an interpreter. */
 u32 evaluate_exec(const struct tables *tables, const struct caller *caller,
                   const struct command_line *command);

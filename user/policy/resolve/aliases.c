@@ -60,7 +60,7 @@ static void compile_refusals(struct search *search)
         if (refuses)
             vec_push(search->arena, &refusals->rules, copy);
     }
-    search->refusals = compile_quietly(search->context, refusals);
+    search->refusals = compile_for_paths(search->context, refusals);
 }
 
 static struct rule *own_rule(const struct search *search, const struct rule *copy)
@@ -134,12 +134,11 @@ static void follow_link(struct search *search, const char *link)
 
 static void look_for_names(struct search *search, const found_files *files)
 {
+    struct file_sieve sieve = {search->refusals, .op = OP_WRITE};
     struct stat status;
 
     vec_foreach(file, files) {
-        if ((file->type != DT_LNK && file->type != DT_REG) ||
-            !covering_file_rules(search->arena, search->refusals, file->path, false, OP_WRITE)
-                 .count)
+        if ((file->type != DT_LNK && file->type != DT_REG) || !covers_next_file(&sieve, file->path))
             continue;
         if (file->type == DT_LNK)
             follow_link(search, file->path);

@@ -94,6 +94,17 @@ static bool is_left_out(const char *path)
            (streq(basename(path), "objects") && strstr(path, ".git/"));
 }
 
+/* By arena_printf(), this would be most of what a survey costs. */
+static const char *path_in(struct arena *arena, const char *folder, const char *name)
+{
+    char *path = arena_alloc(arena, strlen(folder) + strlen(name) + sizeof("/")),
+         *end = stpcpy(path, folder);
+
+    *end = '/';
+    (void)stpcpy(end + 1, name);
+    return path;
+}
+
 static void walk_folder(struct walk *walk, int parent, const char *name, const char *path,
                         u32 depth)
 {
@@ -105,8 +116,8 @@ static void walk_folder(struct walk *walk, int parent, const char *name, const c
     if (!listing || fstat(fd, &status) < 0 || status.st_dev != walk->device)
         return;
     for (const struct dirent *entry; !walk->context->exhausted && (entry = next_entry(listing));) {
-        struct found_file file = {arena_printf(arena, "%s/%s", path[1] ? path : "", entry->d_name),
-                                  entry->d_ino, entry->d_type};
+        struct found_file file = {path_in(arena, path[1] ? path : "", entry->d_name), entry->d_ino,
+                                  entry->d_type};
 
         if (file.type == DT_UNKNOWN &&
             fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)

@@ -89,9 +89,9 @@ strings starting_repositories(struct context *context, const struct environment 
     if (!streq(own, NOWHERE))
         vec_push(arena, &folders, own);
     vec_foreach(file, files) {
-        const char *folder = ends_with(file->path, "/HEAD") ? folder_of(arena, file->path) : own;
+        const char *folder = ends_with(file->path, "/HEAD") ? folder_of(arena, file->path) : NULL;
 
-        if (!streq(folder, own) && is_repository(arena, environment, folder))
+        if (folder && !streq(folder, own) && is_repository(arena, environment, folder))
             vec_push(arena, &folders, folder);
     }
     return folders;

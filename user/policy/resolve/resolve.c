@@ -116,7 +116,7 @@ static void compile_writable(struct resolver *resolver)
     add_link_targets(resolver, &all.covers[OP_WRITE], FORM_PATH, false);
     vec_push(resolver->arena, &policy->rules, all);
     policy->defaults[OP_WRITE] = policy_default(resolver->policy, OP_WRITE);
-    resolver->writable = compile_quietly(context, policy);
+    resolver->writable = compile_for_paths(context, policy);
 }
 
 static bool may_write(const struct resolver *resolver, const char *path)
