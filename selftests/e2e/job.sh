@@ -17,6 +17,14 @@ test_run_starts_a_daemon_and_mounts_what_is_missing() {
     said 'another agbpf daemon'
 }
 
+has_rested() { awk '/ r-[-x]p .* \// { counts = 1; next } /^[0-9a-f]+-/ { counts = 0 } counts && /^Rss:/ { kib += $2 } END { exit kib > 4096 }' "/proc/$1/smaps"; }
+
+test_an_idle_daemon_gives_its_clean_pages_back() {
+    agbpf run -- true
+    eventually has_rested "$(daemon_pid)"
+    exits 0 agbpf run -- true
+}
+
 test_the_image_alone_holds_all_that_the_program_needs() {
     exits 0 chroot "$REPOSITORY/build/image" /usr/bin/agbpf --version
 }

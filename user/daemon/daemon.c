@@ -21,6 +21,7 @@
 #include "daemon/core/client.h"
 #include "daemon/core/core.h"
 #include "daemon/core/records.h"
+#include "daemon/core/rest.h"
 #include "daemon/core/users.h"
 #include "daemon/events/answers.h"
 #include "daemon/events/events.h"
@@ -124,6 +125,7 @@ static int on_tick(sd_event_source *source, uint64_t now, void *data)
     metrics_tick();
     node_tick();
     maintenance_tick();
+    rest_tick();
     (void)sd_notify(false, "WATCHDOG=1");
     (void)sd_event_source_set_time_relative(source, TICK_US);
     return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
