@@ -14,6 +14,16 @@ test_without_bpf_among_the_lsms_nothing_runs() {
     holds '.[0].checks | map(select(.ok | not) | .name) == ["bpf-lsm"]'
 }
 
+test_doctor_warns_of_a_missing_gateway_or_landlock() {
+    exits 125 agbpf doctor
+    said 'ok      gateway'
+    grep -qw landlock /sys/kernel/security/lsm && expected='ok      landlock' || expected='warning landlock: it is not available'
+    said "$expected"
+    cp "$(command -v agbpf)" .
+    exits 125 ./agbpf doctor --json
+    holds '.[0].checks | any(.name == "gateway" and .ok and (.warning | contains("agbpf-gateway")))'
+}
+
 test_without_privilege_nothing_runs() {
     chmod 777 .
     exits 125 as 2101 2101 agbpf run -- touch marker

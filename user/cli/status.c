@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 /* `status` and `doctor`. */
 #include "artifact/host_policy.h"
+#include "base/file.h"
+#include "base/links.h"
 #include "base/places.h"
 #include "base/pulse.h"
 #include "base/text.h"
@@ -14,6 +16,10 @@
 #include "kernel/load.h"
 #include "kernel/pins.h"
 #include "kernel/probe.h"
+
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <sys/syscall.h>
 
 static void list_saved(void *agents, const char *file, const json_t *saved,
                        const struct error *problem)
@@ -206,6 +212,43 @@ static bool add_check(json_t *checks, const char *name, int result, const struct
     return result >= 0;
 }
 
+static int check_landlock(struct error *error)
+{
+    if (syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) > 0)
+        return 0;
+    return fail(error, negative_errno(),
+                "it is not available (%m), so only their modes keep files from agbpf's own helper "
+                "processes; add landlock to the kernel's lsm= list");
+}
+
+static int check_gateway(struct error *error)
+{
+    auto_arena struct arena arena = {};
+    auto_free char *own = read_link_at(AT_FDCWD, "/proc/self/exe");
+    const char *path =
+        arena_printf(&arena, "%s/" GATEWAY_PROGRAM, own ? folder_of(&arena, own) : "");
+
+    if (access(path, X_OK) == 0)
+        return 0;
+    return fail(error, negative_errno(),
+                "cannot run %s (%m), which credentials and rules on requests or models need; "
+                "install it beside agbpf",
+                path);
+}
+
+/* A host can enforce without these. */
+static void add_warnings(json_t *checks)
+{
+    static const struct requirement wanted[] = {{"landlock", check_landlock},
+                                                {"gateway", check_gateway}};
+    struct error error;
+
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        append_item(checks,
+                    json_pack("{ss sb so*}", "name", wanted[i].name, "ok", true, "warning",
+                              wanted[i].check(&error) < 0 ? json_lossless(error.text) : NULL));
+}
+
 enum finding {
     HOST_ABLE,
     HOST_UNABLE,
@@ -258,10 +301,16 @@ int do_doctor(const struct options *options)
     json_auto_t *report = json_pack("{sb sO}", "ok", ok, "checks", checks);
     auto_buf struct buf out = {};
 
+    add_warnings(checks);
     json_foreach_item(check, checks) {
-        buf_printf(
-            &out, json_flag(check, "ok") ? "ok      %s" : "FAILED  %s: ", json_text(check, "name"));
-        put_display_line(&out, "", json_text(check, "problem"));
+        const char *text = json_optional(check, "problem") ?: json_optional(check, "warning");
+
+        buf_printf(&out,
+                   !text                    ? "ok      %s"
+                   : json_flag(check, "ok") ? "warning %s: "
+                                            : "FAILED  %s: ",
+                   json_text(check, "name"));
+        put_display_line(&out, "", text ?: "");
     }
     buf_puts(&out, conclusions[finding]);
     if (!ok) {
