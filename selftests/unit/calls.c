@@ -350,3 +350,19 @@ TEST(usage_shrinks_when_it_is_packed_and_as_it_ages)
     usage_fade(&usage, 1);
     assert_int_equal(usage_total(&usage), 175);
 }
+
+TEST(a_childs_json_is_limited_in_values_whatever_its_strings_hold)
+{
+    auto_buf struct buf text = {};
+
+    buf_puts(&text, "[\"\\\",[{\\\\\"");
+    for (int values = 2; values < MAX_CHILD_VALUES; values++)
+        buf_puts(&text, ",0");
+    buf_putc(&text, ']');
+
+    json_auto_t *most = child_json(text.data, text.size);
+    assert_int_equal(json_array_size(most), MAX_CHILD_VALUES - 1);
+    text.size--;
+    buf_puts(&text, ",0]");
+    assert_null(child_json(text.data, text.size));
+}

@@ -75,7 +75,7 @@ static int serve_lines(struct host *host)
     for (ssize_t size; r == 0 && (size = wire_next(&host->wire, &line)) >= 0;) {
         json_auto_t *request = json_loadb(line, size, 0, NULL);
 
-        r = open_calls_keep(&host->calls, request, size) ? 0 : serve(host, request);
+        r = open_calls_keep(&host->calls, request, line, size) ? 0 : serve(host, request);
     }
     wire_flush(&host->wire);
     return r;

@@ -50,7 +50,7 @@ void lone_gateway_end(pid_t child, struct wire *wire, struct open_calls *calls,
         for (ssize_t size; (size = wire_next(wire, &line)) >= 0;) {
             json_auto_t *request = json_loadb(line, size, 0, NULL);
 
-            if (needs_only_a_record(request) && !open_calls_keep(calls, request, size))
+            if (needs_only_a_record(request) && !open_calls_keep(calls, request, line, size))
                 record(data, request);
         }
     } while (wire->in >= 0 && await_input(wire->in, 0));

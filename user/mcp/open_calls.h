@@ -12,8 +12,9 @@ struct open_calls {
     size_t bytes;
 };
 
-/* For each request of the gateway, whose line had SIZE bytes. Returns true if it is an estimate and
- * has been kept. One that there is no room for is served as any `called` is. */
-bool open_calls_keep(struct open_calls *calls, json_t *request, size_t size);
+/* For each request of the gateway, which was parsed from LINE. Returns true if it is an estimate
+ * and has been kept. One that there is no room for is served as any `called` is. */
+bool open_calls_keep(struct open_calls *calls, const json_t *request, const char *line,
+                     size_t size);
 /* Removes one, as a `called` for the caller to serve and release; or returns NULL. */
 json_t *open_calls_take(struct open_calls *calls);

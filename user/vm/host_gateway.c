@@ -234,7 +234,7 @@ static void hear_gateway(struct talk *talk, const char *line, size_t size)
     json_auto_t *request = line ? json_loadb(line, size, 0, NULL) : NULL;
     const char *action = json_text(request, "do");
 
-    if (open_calls_keep(&gateway.calls, request, size))
+    if (open_calls_keep(&gateway.calls, request, line, size))
         return;
     if (!line) {
         end_process(talk);

@@ -126,8 +126,9 @@ int take_resolution(const struct child_result *result, json_t **ret, struct erro
     auto_buf struct buf output = {};
     const int r = read_output(result, &output, error);
 
-    if (r == 0)
-        *ret = json_loadb(output.data, output.size, 0, NULL);
+    if (r == 0 && !(*ret = child_json(output.data, output.size)))
+        return fail(error, -EIO, "the resolver's output is damaged, or over the limit of %d values",
+                    MAX_CHILD_VALUES);
     return r;
 }
 
@@ -161,11 +162,13 @@ static int read_result(const struct child_result *result, struct loaded_policy *
         return r;
 
     const size_t line_size = strcspn(buf_text(output), "\n");
-    policy->facts = json_loadb(output->data, line_size, 0, NULL);
+    policy->facts = child_json(output->data, line_size);
     if (json_object_get(policy->facts, "error"))
         return fail(error, -EINVAL, "%s", json_text(policy->facts, "error"));
     if (!policy->facts || output->size < line_size + 1 + sizeof(struct table_page))
-        return fail(error, -EIO, "the policy compiler's output is damaged");
+        return fail(error, -EIO,
+                    "the policy compiler's output is damaged, or over the limit of %d values",
+                    MAX_CHILD_VALUES);
     unpack_facts(policy);
     buf_drop(output, line_size + 1);
     memcpy(&policy->header, output->data, sizeof(policy->header));

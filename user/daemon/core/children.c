@@ -211,6 +211,23 @@ int child_read(int fd, size_t limit, struct buf *out)
     return lseek(fd, 0, SEEK_SET) < 0 ? negative_errno() : read_fd(fd, limit, out);
 }
 
+json_t *child_json(const char *text, size_t size)
+{
+    size_t values = 0;
+    bool is_quoted = false;
+
+    /* Each value but the first follows one of these signs. */
+    for (size_t i = 0; size > MAX_CHILD_VALUES && i < size; i++) {
+        if (is_quoted && text[i] == '\\')
+            i++;
+        else if (text[i] == '"')
+            is_quoted = !is_quoted;
+        else if (!is_quoted && (text[i] == ',' || text[i] == '[' || text[i] == '{'))
+            values++;
+    }
+    return values < MAX_CHILD_VALUES ? json_loadb(text, size, JSON_REJECT_DUPLICATES, NULL) : NULL;
+}
+
 void child_signal(const struct child *child, int signal)
 {
     if (child)

@@ -5,8 +5,10 @@
 
 #include "base/buf.h"
 #include "base/job.h"
+#include "base/json.h"
 
 #define MAX_UNOWNED_CHILDREN 256
+#define MAX_CHILD_VALUES 500000
 
 struct child;
 
@@ -37,6 +39,10 @@ int child_start(const struct child_plan *plan);
 /* Appends all that FD, the input or the output of a result, holds. */
 int child_read(int fd, size_t limit, struct buf *out);
 
+/* A child may have been taken over by what it read, and a tree takes up to a hundred times the
+ * memory of its text. So this is NULL for one of over MAX_CHILD_VALUES, as for one that is wrong.
+ */
+json_t *child_json(const char *text, size_t size);
 /* These accept NULL. */
 void child_signal(const struct child *child, int signal);
 /* Kills it without waiting, and its `done` is never called. */

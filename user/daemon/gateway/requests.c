@@ -113,11 +113,11 @@ static void record_called(const struct gateway_slot *slot, const json_t *request
 }
 
 /* What is kept is in the ledger's debt, so that a daemon which is killed leaves a gap for it. */
-static bool keep_if_open(struct gateway_slot *slot, json_t *request, size_t size)
+static bool keep_if_open(struct gateway_slot *slot, const json_t *request, const char *line)
 {
     ledger_repay(json_object_size(slot->calls.by_id));
 
-    const bool is_kept = open_calls_keep(&slot->calls, request, size);
+    const bool is_kept = open_calls_keep(&slot->calls, request, line, strlen(line));
     ledger_borrow(json_object_size(slot->calls.by_id));
     return is_kept;
 }
@@ -133,7 +133,7 @@ void record_open_calls(struct gateway_slot *slot)
 void serve_gateway(struct client *client, const char *line)
 {
     struct gateway_slot *slot = client->data;
-    json_auto_t *request = json_loads(line ?: "", 0, NULL);
+    json_auto_t *request = line ? child_json(line, strlen(line)) : NULL;
     const char *action = json_text(request, "do");
     char room[24];
 
@@ -141,7 +141,7 @@ void serve_gateway(struct client *client, const char *line)
         client->closed = true;
         return;
     }
-    if (keep_if_open(slot, request, strlen(line)))
+    if (keep_if_open(slot, request, line))
         return;
     if (streq(action, "allowed"))
         record_allowed(slot, request, subject_for(slot, request));

@@ -31,7 +31,7 @@ int admission_take(const struct child_result *result, json_t **ret_origins, stru
     auto_buf struct buf line = {};
     const bool is_whole =
         result->status == 0 && child_read(result->output, MAX_VERDICT_BYTES, &line) == 0;
-    json_auto_t *reply = is_whole ? json_loads(buf_text(&line), 0, NULL) : NULL;
+    json_auto_t *reply = is_whole ? child_json(line.data, line.size) : NULL;
 
     if (!json_is_array(json_object_get(reply, "origins")))
         return fail(error, reply ? -EINVAL : -EIO, "the policy is refused: %s",

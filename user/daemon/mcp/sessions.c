@@ -113,9 +113,9 @@ static void pipes_done(struct pipes *pipes)
 
 static void hear_gate(struct client *gate, const char *line)
 {
-    json_auto_t *request = json_loads(line ?: "", JSON_REJECT_DUPLICATES, NULL);
+    json_auto_t *request = line ? child_json(line, strlen(line)) : NULL;
 
-    gate->closed |= !line;
+    gate->closed |= !request;
     client_send(gate, serve_gate(gate->data, request));
 }
 

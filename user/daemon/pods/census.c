@@ -40,7 +40,7 @@ void census_note_pod(const json_t *item)
 
 static void hear(struct client *client, const char *line)
 {
-    json_auto_t *message = json_loads(line ?: "", JSON_REJECT_DUPLICATES, NULL);
+    json_auto_t *message = line ? child_json(line, strlen(line)) : NULL;
     json_auto_t *findings = json_object();
 
     client_send(client, json_object());

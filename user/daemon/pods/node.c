@@ -104,13 +104,13 @@ static void doubt_policies(struct collection *policies)
 
 static void hear(struct client *client, const char *line)
 {
-    json_auto_t *message = json_loads(line ?: "", JSON_REJECT_DUPLICATES, NULL);
+    json_auto_t *message = line ? child_json(line, strlen(line)) : NULL;
     struct collection *collection = client->data;
     const bool of_pods = collection == &cluster->pod_watch;
     json_t *items = json_object_get(message, "items");
     const char *problem = json_optional(message, "problem");
 
-    client->closed |= !line;
+    client->closed |= !message;
     client_send(client, json_object());
     collection->busy = json_flag(message, "busy");
     if (!problem && !json_is_object(items))
