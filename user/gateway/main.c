@@ -6,6 +6,7 @@
 #include "gateway/job.h"
 
 #include <fcntl.h>
+#include <openssl/crypto.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -17,7 +18,6 @@ static int prepare(void)
 {
     auto_close int wanted = handed("namespace");
     struct stat own, given;
-    char digest[SHA256_HEX + 1];
 
     if (stat("/proc/self/ns/net", &own) < 0 || fstat(wanted, &given) < 0 ||
         (own.st_ino != given.st_ino && setns(wanted, CLONE_NEWNET) < 0)) {
@@ -29,7 +29,8 @@ static int prepare(void)
     (void)unsetenv("SSL_CERT_DIR");
     (void)setrlimit(RLIMIT_DATA, &(struct rlimit){MAX_MEMORY_BYTES, MAX_MEMORY_BYTES});
     (void)setrlimit(RLIMIT_CORE, &(struct rlimit){});
-    return sha256_hex("", 0, digest) < 0 ? EXIT_UNABLE : 0; /* OpenSSL reads its settings then */
+    /* While it can still open every file that its settings name. */
+    return OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL) ? 0 : EXIT_UNABLE;
 }
 
 static int run(void)

@@ -30,14 +30,12 @@ static int give_up(const struct error *error)
 
 static int prepare(void)
 {
-    struct error error = {"OpenSSL has no SHA-256"};
-    char digest[SHA256_HEX + 1];
+    struct error error = {};
 
     (void)setrlimit(RLIMIT_DATA, &(struct rlimit){MAX_MEMORY_BYTES, MAX_MEMORY_BYTES});
     (void)setrlimit(RLIMIT_FSIZE, &(struct rlimit){MAX_STDERR_BYTES, MAX_STDERR_BYTES});
     (void)setrlimit(RLIMIT_CORE, &(struct rlimit){});
-    /* OpenSSL reads its settings at its first use. */
-    return sha256_hex("", 0, digest) < 0 || runtime_open(&error) < 0 ? give_up(&error) : 0;
+    return runtime_open(&error) < 0 ? give_up(&error) : 0;
 }
 
 /* What is checked is the very copy that is then used. */

@@ -9,14 +9,6 @@
 
 #define MAX_MEMORY_BYTES (1536ULL << 20)
 
-/* OpenSSL reads its configuration at its first use. */
-static int start_openssl(void)
-{
-    char digest[SHA256_HEX + 1];
-
-    return sha256_hex("", 0, digest) < 0 ? EXIT_UNABLE : 0;
-}
-
 static int run_gate(void)
 {
     json_auto_t *job = json_loadfd(STDIN_FILENO, 0, NULL);
@@ -41,7 +33,7 @@ static int run_gate(void)
 }
 
 /* It outlives the daemon so that it can fail the open calls first. */
-const struct job gate_job = {"gate-helper", start_openssl, run_gate, .outlives_daemon = true,
+const struct job gate_job = {"gate-helper", .run = run_gate, .outlives_daemon = true,
                              .descriptors = {"from-client", "to-client", "client-stderr",
                                              "from-server", "to-server", "server-stderr",
                                              "daemon"}};
