@@ -3,7 +3,6 @@
 #include "artifact/host_policy.h"
 
 #include "artifact/seal.h"
-#include "artifact/trust_files.h"
 #include "base/places.h"
 #include "base/text.h"
 #include "policy/lang/artifacts.h"

@@ -5,6 +5,7 @@
 #include "artifact/package.h"
 #include "cel/cel.h"
 #include "policy/lang/context.h"
+#include "policy/lang/document.h"
 
 struct trusted {
     const char *pattern, *keys;
@@ -39,3 +40,8 @@ int check_signature(const json_t *package, const char *keys, struct error *error
 int check_revision(const json_t *seen, const char *repository, u64 revision, struct error *error);
 /* Of the document itself, and not of what it extends. */
 u64 revision_of(const char *text);
+
+/* trust_files.c. Finding the documents in the host's configuration folder that are, or may have
+ * been meant as, an ArtifactPolicy. Only what is plainly something else is passed over. What cannot
+ * be read is reported in CONTEXT. With UNSEEN, a lack of permission only sets that. */
+nodes find_trust_documents(struct context *context, bool *unseen);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "artifact/trust_files.h"
+#include "artifact/host_policy.h"
 
 #include "base/file.h"
 #include "base/places.h"

@@ -45,9 +45,11 @@ _Noreturn void out_of_memory(void);
     for (__typeof__(*(vec)->items) *item = (vec)->items; \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
-#define vec_append(arena, vec, more) \
-    vec_foreach(added_, more)        \
-    vec_push(arena, vec, *added_)
+#define vec_append(arena, vec, more)       \
+    do {                                   \
+        vec_foreach(added_, more)          \
+            vec_push(arena, vec, *added_); \
+    } while (0)
 
 /* Leaves only the items for which CONDITION holds. */
 #define vec_keep(item, vec, condition)           \

@@ -105,6 +105,11 @@ int compare_in_tree(const char *one, const char *two)
                         : 0);
 }
 
+int compare_by_path(const void *one, const void *two)
+{
+    return compare_in_tree(*(const char *const *)one, *(const char *const *)two);
+}
+
 const char *real_path(struct arena *arena, const char *path)
 {
     auto_free char *real = realpath(path, NULL);

@@ -30,3 +30,5 @@ bool is_within(const char *path, const char *folder);
 const char *folder_of(struct arena *arena, const char *path);
 /* A folder comes just before all that is in it. */
 int compare_in_tree(const char *one, const char *two);
+/* Likewise for qsort(), of items that start with their path. */
+int compare_by_path(const void *one, const void *two);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Telling a credential from the code, words and placeholders that stand in the same places. */
 #include "base/secrets_parts.h"
-#include "base/text.h"
 
 #include <strings.h>
 

@@ -6,7 +6,6 @@
 #include "cli/project.h"
 #include "cli/refusals.h"
 #include "cli/verbs.h"
-#include "cli/why.h"
 #include "policy/lang/parse.h"
 #include "policy/resolve/repositories.h"
 

@@ -28,8 +28,8 @@ size_t count_alike(const struct run *run, const json_t *call)
 {
     size_t count = 0;
 
-    for (size_t i = 0; i < json_array_size(run->questions); i++)
-        count += are_alike(call, json_array_get(run->questions, i));
+    json_foreach_item(other, run->questions)
+        count += are_alike(call, other);
     return count;
 }
 

@@ -2,6 +2,7 @@
 /* Refusals and held calls, for people. */
 #pragma once
 
+#include "cli/options.h"
 #include "policy/author/proposal.h"
 
 /* Refusals that one explanation serves, and one rule if any does. */
@@ -36,3 +37,9 @@ void put_group(struct arena *arena, struct buf *out, const struct refusal_group 
                size_t most);
 /* What a person said, or that nobody did; or nothing. */
 void put_answer(struct buf *out, const json_t *refusal);
+
+/* why.c. The refusals that the daemon remembers. Those that the caller may see: of the agent that
+ * --agent names; or of the project here, if it has any and --all is not given. RET_ELSEWHERE counts
+ * those that are left out as another project's. */
+int fetch_refusals(const struct options *options, json_t **ret, size_t *ret_elsewhere,
+                   struct error *error);

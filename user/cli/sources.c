@@ -7,7 +7,6 @@
 #include "base/places.h"
 #include "base/text.h"
 #include "cli/environment.h"
-#include "policy/lang/builtin.h"
 #include "policy/lang/parse.h"
 
 #include <fcntl.h>

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "cli/why.h"
 
 #include "audit/show.h"
 #include "base/text.h"

@@ -5,8 +5,6 @@
 #include "base/json.h"
 #include "base/places.h"
 
-#include <fcntl.h>
-
 #define POSITION_VERSION 1
 #define FILE_NAME "position.json"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* What the importers share. Each reads its source's entries, and carries them as items or leaves
- * them out. fit.h then makes rules of the items. */
+ * them out. fit.c then makes rules of the items. */
 #pragma once
 
 #include "base/text.h"
@@ -59,3 +59,7 @@ int import_codex(struct import *import, const char *text, struct error *error);
 int import_gemini(struct import *import, const char *text, struct error *error);
 /* Returns 0 if it is no such policy, and 1 if it is. */
 int import_jozu(struct import *import, const char *text, struct error *error);
+
+/* fit.c. From items to rules. The compiler is asked which items it cannot take, and which would
+ * break the agent, so that no importer has to know its limits or how patterns match. */
+int make_rules(struct import *import, struct error *error);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "import/fit.h"
+#include "import/entry.h"
 
 #include "import/needs.h"
 #include "policy/lang/render.h"

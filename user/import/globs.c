@@ -41,11 +41,6 @@ static const struct {
     {"^", {LOOSE}},
 };
 
-static void add(struct reader *reader, strings *list, const char *text)
-{
-    vec_push(reader->arena, list, text);
-}
-
 static strings read_choices(struct reader *reader);
 
 static strings read_atom(struct reader *reader)
@@ -56,7 +51,7 @@ static strings read_atom(struct reader *reader)
     /* Before a word, it adds nothing to what a glob can say. */
     if (after_prefix(at, "\\b") && (isalnum((u8)at[2]) || (at[2] == '(' && isalnum((u8)at[3])))) {
         reader->at += 2;
-        add(reader, &choices, LOOSE);
+        vec_push(reader->arena, &choices, LOOSE);
         return choices;
     }
     for (size_t i = 0; i < COUNT_OF(atoms); i++) {
@@ -79,7 +74,7 @@ static strings read_atom(struct reader *reader)
     reader->failed |= is_escaped ? !ispunct((u8)at[1]) || strchr("\\\"", at[1])
                                  : strchr("[{*+?\\" END LOOSE, *at) != NULL;
     reader->at = at + is_escaped + size;
-    add(reader, &choices, arena_copy(reader->arena, at + is_escaped, size));
+    vec_push(reader->arena, &choices, arena_copy(reader->arena, at + is_escaped, size));
     return choices;
 }
 
@@ -87,19 +82,20 @@ static strings read_sequence(struct reader *reader)
 {
     strings globs = {};
 
-    add(reader, &globs, "");
+    vec_push(reader->arena, &globs, "");
     while (!reader->failed && !strchr("|)", *reader->at)) {
         strings choices = read_atom(reader), longer = {};
 
         if (!reader->failed && *reader->at == '?') {
             reader->at++;
-            add(reader, &choices, "");
+            vec_push(reader->arena, &choices, "");
         }
         if ((reader->failed |= globs.count * choices.count > MAX_GLOBS))
             break;
         vec_foreach(glob, &globs)
             vec_foreach(choice, &choices)
-                add(reader, &longer, arena_printf(reader->arena, "%s%s", *glob, *choice));
+                vec_push(reader->arena, &longer,
+                         arena_printf(reader->arena, "%s%s", *glob, *choice));
         globs = longer;
     }
     return globs;

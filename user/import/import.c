@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "import/entry.h"
-#include "import/fit.h"
 
 static int check_encoding(const char *text, size_t size, struct error *error)
 {

@@ -4,8 +4,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#include <fcntl.h>
-
 #define VERSION 1
 #define MAX_FILE_BYTES (16U << 20)
 

@@ -3,8 +3,6 @@
 
 #include "base/file.h"
 
-#include <poll.h>
-
 /* NULL if no reply is whole yet. */
 static json_t *take_lines(struct daemon_backend *remote)
 {

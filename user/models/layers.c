@@ -4,7 +4,6 @@
 #include "artifact/tree.h"
 #include "base/file.h"
 #include "base/progress.h"
-#include "models/moving.h"
 #include "models/transfer.h"
 
 #include <fcntl.h>

@@ -38,19 +38,13 @@ static bool is_safe_path(const char *path)
     }
 }
 
-static int compare_paths(const void *one, const void *two)
-{
-    return compare_in_tree(((const struct model_file *)one)->path,
-                           ((const struct model_file *)two)->path);
-}
-
 int check_model_files(model_files *files, struct error *error)
 {
     if (!files->count)
         return fail(error, -ENOENT, "it has no files");
     if (files->count > MAX_MODEL_FILES)
         return fail(error, -EFBIG, "it is over the limit of %d files", MAX_MODEL_FILES);
-    qsort(files->items, files->count, sizeof(*files->items), compare_paths);
+    qsort(files->items, files->count, sizeof(*files->items), compare_by_path);
     vec_foreach(file, files) {
         const char *rest = file > files->items ? after_prefix(file->path, file[-1].path) : NULL;
 

@@ -3,7 +3,6 @@
 
 #include "artifact/attest.h"
 #include "artifact/evidence.h"
-#include "base/file.h"
 #include "base/links.h"
 #include "base/text.h"
 

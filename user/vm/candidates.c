@@ -178,11 +178,6 @@ static void add_mounts(struct search *search)
     }
 }
 
-static int compare_candidates(const void *one, const void *two)
-{
-    return compare_in_tree(*(const char *const *)one, *(const char *const *)two);
-}
-
 /* One within another is looked through again only if the first search may not have entered it. */
 static void add_trees(struct search *search)
 {
@@ -190,7 +185,7 @@ static void add_trees(struct search *search)
     const strings skipped = {.items = (const char **)kernels, COUNT_OF(kernels)};
     const char *last = "";
 
-    qsort((void *)search->trees.items, search->trees.count, sizeof(char *), compare_candidates);
+    qsort((void *)search->trees.items, search->trees.count, sizeof(char *), compare_by_path);
     vec_foreach(tree, &search->trees) {
         found_files files = {};
 
@@ -206,7 +201,7 @@ static candidates in_order(candidates all)
 {
     size_t count = 0;
 
-    qsort(all.items, all.count, sizeof(*all.items), compare_candidates);
+    qsort(all.items, all.count, sizeof(*all.items), compare_by_path);
     vec_foreach(each, &all) {
         if (!count || !streq(all.items[count - 1].path, each->path))
             all.items[count++] = *each;

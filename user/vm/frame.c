@@ -97,11 +97,6 @@ struct keeping {
     strings *left;
 };
 
-static int compare_to_share(const void *path, const void *share)
-{
-    return compare_in_tree(path, ((const struct share *)share)->path);
-}
-
 static bool is_as_copied(const struct share *share, const char *path)
 {
     struct stat status;
@@ -138,8 +133,8 @@ static void look_through(struct keeping *keeping, const char *folder);
 static void look_at_entry(struct keeping *keeping, const char *path)
 {
     const struct share *share =
-        bsearch(path, keeping->shares->list.items, keeping->shares->list.count,
-                sizeof(struct share), compare_to_share);
+        bsearch((const void *)&path, keeping->shares->list.items, keeping->shares->list.count,
+                sizeof(struct share), compare_by_path);
     const char *next = arena_printf(keeping->arena, "%s%s", keeping->frame, path);
     struct stat status, real;
 

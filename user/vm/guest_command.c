@@ -31,8 +31,8 @@ static char **words_of(const json_t *list)
 {
     char **words = arena_new(&arena, char *, json_array_size(list) + 1);
 
-    for (size_t i = 0; i < json_array_size(list); i++)
-        words[i] = (char *)from_lossless(&arena, json_string_value(json_array_get(list, i)));
+    json_foreach_index(i, word, list)
+        words[i] = (char *)from_lossless(&arena, json_string_value(word));
     return words;
 }
 

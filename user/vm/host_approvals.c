@@ -42,8 +42,8 @@ json_t *waiting_calls(void)
 {
     json_t *calls = json_array();
 
-    for (size_t i = 0; i < json_array_size(waiting); i++)
-        append_item(calls, shown(json_array_get(waiting, i)));
+    json_foreach_item(call, waiting)
+        append_item(calls, shown(call));
     return calls;
 }
 
@@ -59,11 +59,12 @@ static void announce(const json_t *call, u64 id)
                                            (json_int_t)(boot_ns() + host.policy->approval_ns)));
     append_item(waiting, kept);
 
-    json_auto_t *notice = json_pack("{sb so}", "may_answer", true, "held", shown(kept));
-    tell_runner(json_incref(notice));
-    put_json_line(&line, notice);
+    json_t *notice = json_pack("{sb so}", "may_answer", true, "held", shown(kept));
+
+    put_json_text(&line, notice);
+    tell_runner(notice);
     if (line.size)
-        tell_clients("watches", line.data, line.size - 1);
+        tell_clients("watches", line.data, line.size);
 }
 
 static const char *key_of(u64 id, char room[static 24])

@@ -5,7 +5,6 @@
 #include "vm/host.h"
 
 #include "base/file.h"
-#include "base/proc.h"
 #include "base/text.h"
 #include "client/lone_gateway.h"
 #include "keeper/variables.h"
@@ -88,8 +87,8 @@ static bool take_marks(const json_t *reply)
 {
     const json_t *ids = json_object_get(reply, "marks");
 
-    for (size_t i = 0; i < json_array_size(ids); i++)
-        take_guests_mark(strtoull(json_string_value(json_array_get(ids, i)) ?: "", NULL, 16));
+    json_foreach_item(id, ids)
+        take_guests_mark(strtoull(json_string_value(id) ?: "", NULL, 16));
     if (!ids)
         host_fail("the VM was ended, since a mark could not be set in it");
     return ids != NULL;

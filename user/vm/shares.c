@@ -180,11 +180,6 @@ static void consider(const struct candidate *candidate, struct enclosure above)
                   above, candidate->is_hidden);
 }
 
-static int compare_shares(const void *one, const void *two)
-{
-    return compare_in_tree(((const struct share *)one)->path, ((const struct share *)two)->path);
-}
-
 int plan_shares(const struct sharing *sharing, struct shares *ret, struct error *error)
 {
     struct context *context = sharing->checked->inquiry.context;
@@ -209,7 +204,7 @@ int plan_shares(const struct sharing *sharing, struct shares *ret, struct error 
     }
     add_share((struct share){GUEST_TRUST_FOLDER, sharing->trust, SHARE_READ, .is_folder = true},
               (struct enclosure){.is_in_memory = true}, false);
-    qsort(ret->list.items, ret->list.count, sizeof(struct share), compare_shares);
+    qsort(ret->list.items, ret->list.count, sizeof(struct share), compare_by_path);
     return ret->list.count > MAX_SHARES ? fail(error, -E2BIG,
                                                "over the limit of %d files and folders to share "
                                                "with a VM, or to hide from it, one by one",

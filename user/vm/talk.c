@@ -74,10 +74,9 @@ struct talk *talk_numbered(u64 number)
 
 void talk_send(struct talk *talk, json_t *message)
 {
-    json_auto_t *owned = message;
-
     if (talk)
-        put_json_line(&talk->wire.output, owned);
+        put_json_line(&talk->wire.output, message);
+    json_decref(message);
 }
 
 /* One that has ended may have something sent to another as it is told. */

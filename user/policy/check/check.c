@@ -2,7 +2,6 @@
 #include "policy/check/check.h"
 
 #include "base/text.h"
-#include "policy/check/servers.h"
 #include "policy/lang/parse.h"
 #include "policy/lang/slips.h"
 #include "policy/lang/words.h"

@@ -23,3 +23,8 @@ size_t policy_run_tests(const struct checked_policy *checked);
 
 /* Warns of patterns, exceptions and marks that can never apply. See shadows.c. */
 void policy_warn_shadowed(const struct checked_policy *checked);
+
+/* servers.c. Resolving and checking the policies of MCP servers. POLICY's rules must be resolved.
+ * Refuses what would let the agent choose what a server runs. */
+void resolve_servers(struct context *context, struct policy *policy,
+                     const struct environment *environment);

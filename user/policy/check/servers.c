@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "policy/check/servers.h"
 
 #include "base/links.h"
 #include "base/text.h"

@@ -3,7 +3,7 @@
 #include "base/links.h"
 #include "base/text.h"
 #include "policy/compile/compiler.h"
-#include "policy/compile/exempt_word.h"
+#include "policy/compile/glob.h"
 #include "policy/lang/words.h"
 
 #include <ctype.h>

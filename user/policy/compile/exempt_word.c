@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "policy/compile/exempt_word.h"
+#include "policy/compile/glob.h"
 
 #include "policy/lang/words.h"
 

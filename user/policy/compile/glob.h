@@ -36,3 +36,9 @@ bool globs_meet(const char *one, const char *two);
 
 /* Adds a word, in which only "*" is special, after NODE; NUL ends it. */
 void add_word(struct nfa *nfa, u32 node, const char *text, u32 bit);
+
+/* exempt_word.c. A word of a command that a rule which asks or denies leaves out. As add_word(),
+ * but there "*" stands for a plain name, and only "**" for any bytes. What it leaves out changes
+ * what a word means to the program: a first "-" or "+" makes it an option or a forced push, a colon
+ * names another destination, and ".." another folder. */
+void add_exempt_word(struct nfa *nfa, const char *text, u32 bit);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "policy/resolve/aliases.h"
+#include "policy/resolve/steps.h"
 
 #include "base/links.h"
 #include "base/mounts.h"
@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "policy/compile/evaluate.h"
 #include "policy/lang/words.h"
-#include "policy/resolve/caseless.h"
+#include "policy/resolve/file_tree.h"
 
 /* Beneath a refused folder outside the workspace. Deeper lie browsers' caches. */
 #define REFUSED_DEPTH 2

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "policy/resolve/caseless.h"
+#include "policy/resolve/steps.h"
 
 #include "base/text.h"
+#include "policy/resolve/file_tree.h"
 
 #include <ctype.h>
 

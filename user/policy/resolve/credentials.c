@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "policy/resolve/credentials.h"
+#include "policy/resolve/steps.h"
 
 #include "base/places.h"
 #include "base/text.h"
 #include "policy/lang/credentials.h"
 #include "policy/lang/providers.h"
 #include "policy/lang/words.h"
-#include "policy/resolve/model_keys.h"
 #include "policy/resolve/providers.h"
 
 static bool is_for_run(const struct environment *environment)

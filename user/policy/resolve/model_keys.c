@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "policy/resolve/model_keys.h"
+#include "policy/resolve/steps.h"
 
 #include "base/text.h"
 #include "policy/lang/credentials.h"

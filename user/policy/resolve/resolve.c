@@ -9,12 +9,9 @@
 #include "policy/compile/evaluate.h"
 #include "policy/lang/slips.h"
 #include "policy/lang/words.h"
-#include "policy/resolve/aliases.h"
-#include "policy/resolve/artifacts.h"
-#include "policy/resolve/credentials.h"
 #include "policy/resolve/file_tree.h"
 #include "policy/resolve/repositories.h"
-#include "policy/resolve/viewless.h"
+#include "policy/resolve/steps.h"
 
 #include <fcntl.h>
 #include <pwd.h>

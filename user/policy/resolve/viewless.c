@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "policy/resolve/viewless.h"
+#include "policy/resolve/steps.h"
 
 #include "base/links.h"
 #include "base/text.h"
