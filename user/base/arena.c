@@ -7,7 +7,8 @@
 #include <stdarg.h>
 
 #define BLOCK_BYTES 65536
-#define FIRST_BLOCK_BYTES 4096 /* most arenas need no more, and each block is cleared */
+#define SHARED_BYTES (BLOCK_BYTES / 4) /* what is larger gets a block to itself */
+#define FIRST_BLOCK_BYTES 4096         /* most arenas need no more, and each block is cleared */
 
 struct arena_block {
     struct arena_block *next;
@@ -41,7 +42,7 @@ static char *new_block(struct arena *arena, size_t size)
 void *arena_alloc(struct arena *arena, size_t size)
 {
     size = (size + alignof(max_align_t)) & ~(alignof(max_align_t) - 1);
-    if (size > BLOCK_BYTES / 4)
+    if (size > SHARED_BYTES)
         return new_block(arena, size);
     if (size > arena->left) {
         arena->left = arena->blocks || size > FIRST_BLOCK_BYTES ? BLOCK_BYTES : FIRST_BLOCK_BYTES;
@@ -78,9 +79,24 @@ char *arena_printf(struct arena *arena, const char *format, ...)
     return arena_copy(arena, text, size);
 }
 
+/* ITEMS must have one of the arena's blocks to itself. */
+static void *resize_block(struct arena *arena, const void *items, size_t size)
+{
+    struct arena_block **link = &arena->blocks;
+
+    while ((*link)->data != items)
+        link = &(*link)->next;
+    *link = realloc(*link, sizeof(**link) + size);
+    if (!*link)
+        out_of_memory();
+    return (*link)->data;
+}
+
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t size)
 {
     *capacity = count * 2 + 4;
+    if (arena->reallocates && count * size > SHARED_BYTES)
+        return resize_block(arena, items, *capacity * size);
 
     void *grown = arena_alloc(arena, *capacity * size);
     return count ? memcpy(grown, items, count * size) : grown;

@@ -9,6 +9,9 @@ struct arena {
     struct arena_block *blocks;
     char *next;
     size_t left;
+    /* Set by an owner that keeps no pointer into a VEC across a push. A large one then grows
+     * without leaving its old copies behind, whose pages cost more than the work on them. */
+    bool reallocates;
 };
 
 void arena_done(struct arena *arena);

@@ -2,7 +2,7 @@
 #include "policy/compile/dfa.h"
 
 #define LONE 0x80000000U
-#define STATES_AHEAD 16
+#define STATES_AHEAD 8
 
 struct node_notes {
     u32 visit; /* the last move that entered it */
@@ -232,17 +232,30 @@ static void expand_state(struct builder *builder, struct dfa *dfa, u32 state)
     builder->budget->cells -= (s64)(dfa->moves.count - first);
 }
 
-/* States come breadth first and nodes pattern by pattern, so each state's are far from the last's.
- */
-static inline __attribute__((always_inline)) void fetch_early(const struct builder *builder,
-                                                              u32 state)
+/* Node 0 for a state that has several, or does not exist yet. */
+static u32 lone_node(const struct builder *builder, u32 state)
 {
     const u32 key = state < builder->states.count ? builder->states.items[state] : 0;
 
-    if (key & LONE) {
-        __builtin_prefetch(&builder->nfa->nodes.items[key & ~LONE]);
-        __builtin_prefetch(&builder->nfa->nodes.items[key & ~LONE] + 2);
-        __builtin_prefetch(&builder->notes[key & ~LONE] + 1);
+    return key & LONE ? key & ~LONE : 0;
+}
+
+/* States come breadth first and nodes pattern by pattern, so each state's are far from the last's.
+ * It takes two steps, since only a node that has arrived can say where its accepts are. */
+static inline __attribute__((always_inline)) void fetch_early(const struct builder *builder,
+                                                              u32 state)
+{
+    const struct nfa_node *nodes = builder->nfa->nodes.items;
+    const u32 far = lone_node(builder, state + 2 * STATES_AHEAD),
+              near = lone_node(builder, state + STATES_AHEAD);
+
+    __builtin_prefetch(&nodes[far]);
+    __builtin_prefetch(&nodes[far] + 2);
+    __builtin_prefetch(&builder->notes[far] + 1);
+    for (u32 child = nodes[near].first_child; child; child = nodes[child].next_sibling) {
+        __builtin_prefetch(&nodes[nodes[child].first_child]);
+        if (nodes[child].accepts)
+            __builtin_prefetch(&builder->nfa->accepts.items[nodes[child].accepts - 1]);
     }
 }
 
@@ -253,6 +266,7 @@ bool dfa_build(struct dfa *dfa, struct nfa *nfa, struct interner *lists, struct 
 
     if (!nfa->nodes.count)
         return true;
+    builder.arena.reallocates = dfa->arena.reallocates = true;
     builder.notes = arena_new(&builder.arena, struct node_notes, nfa->nodes.count);
     add_state(&builder, 0);
     enter(&builder, 0);
@@ -260,7 +274,7 @@ bool dfa_build(struct dfa *dfa, struct nfa *nfa, struct interner *lists, struct 
     vec_push(&dfa->arena, &dfa->rows, 0U);
     vec_push(&dfa->arena, &dfa->rows, 0U);
     for (u32 state = 1; state < builder.states.count; state++) {
-        fetch_early(&builder, state + STATES_AHEAD);
+        fetch_early(&builder, state);
         expand_state(&builder, dfa, state);
         if (budget->cells < 0 || budget->effort < 0 || budget->has_long_list)
             return false;

@@ -33,8 +33,10 @@ static void adopt(struct nfa_node *nodes, u32 parent, u32 child)
 /* Few nodes have many children, and at most 256 of those are bytes, so a list does for a map. */
 u32 nfa_follow(struct nfa *nfa, u32 node, u32 atom)
 {
-    if (!nfa->nodes.count)
+    if (!nfa->nodes.count) {
+        nfa->arena.reallocates = true;
         add_node(nfa, 0, COURSE_FIXED);
+    }
     for (u32 child = nfa->nodes.items[node].first_child; child;
          child = nfa->nodes.items[child].next_sibling)
         if (nfa->nodes.items[child].atom == atom)
