@@ -230,8 +230,8 @@ int hear_logs(struct hearing *hearing, struct error *error)
     if (json_array_size(entries) > MAX_WITNESSES)
         return fail(error, -EKEYREJECTED, "it is over the limit of %d entries in logs",
                     MAX_WITNESSES);
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        const int r = hear_entry(hearing, json_array_get(entries, i), error);
+    json_foreach_item(entry, entries) {
+        const int r = hear_entry(hearing, entry, error);
 
         if (r < 0)
             return r;

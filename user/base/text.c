@@ -27,6 +27,16 @@ size_t utf8_decode(const char *text, size_t size, u32 *ret_code_point)
     return length;
 }
 
+u32 utf8_point_at(const char *text, size_t size, size_t at, size_t *ret_size)
+{
+    u32 point = 0xfffd;
+    const size_t length = at < size ? utf8_decode(text + at, size - at, &point) : 0;
+
+    if (ret_size)
+        *ret_size = length ?: 1;
+    return point;
+}
+
 size_t utf8_encode(u32 point, char *ret)
 {
     const int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);

@@ -34,6 +34,8 @@ void put_shell_word(struct buf *out, const char *word, size_t size);
 
 /* The length of the valid UTF-8 sequence at TEXT, or 0. */
 size_t utf8_decode(const char *text, size_t size, u32 *ret_code_point);
+/* The character at AT. Where there is none it is U+FFFD, of one byte. RET_SIZE may be NULL. */
+u32 utf8_point_at(const char *text, size_t size, size_t at, size_t *ret_size);
 /* Returns how many bytes it has put in RET: at most four. */
 size_t utf8_encode(u32 code_point, char *ret);
 

@@ -20,16 +20,9 @@ struct line {
     bool reads_leftward;
 };
 
-/* U+FFFD where there is none. */
 static u32 point_at(const struct text *text, size_t at, size_t *ret_size)
 {
-    u32 point = 0xfffd;
-    const size_t size =
-        at < text->size ? utf8_decode(text->bytes + at, text->size - at, &point) : 0;
-
-    if (ret_size)
-        *ret_size = size ?: 1;
-    return point;
+    return utf8_point_at(text->bytes, text->size, at, ret_size);
 }
 
 /* The blocks that Unicode keeps for right-to-left scripts. */

@@ -114,13 +114,7 @@ int score_window(struct judging *judging, tokens first, const tokens *second, bo
 
 u32 point_at(const struct judging *judging, size_t at, size_t *ret_size)
 {
-    u32 point = 0xfffd;
-    const size_t size =
-        at < judging->size ? utf8_decode(judging->text + at, judging->size - at, &point) : 0;
-
-    if (ret_size)
-        *ret_size = size ?: 1;
-    return point;
+    return utf8_point_at(judging->text, judging->size, at, ret_size);
 }
 
 struct span trimmed(const struct judging *judging, struct span span)

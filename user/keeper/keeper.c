@@ -40,13 +40,10 @@ int make_door(int ends[static 2])
 
 int ask_keeper(int door, const char *question)
 {
-    int ends[2];
+    auto_close int ours = -EBADF, theirs = -EBADF;
+    const int r = open_pair(&ours, &theirs);
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return negative_errno();
-
-    auto_close int ours = ends[0], theirs = ends[1];
-    return send_descriptors(door, question, &theirs, 1, MSG_DONTWAIT) ?: TAKE_FD(ours);
+    return r ?: send_descriptors(door, question, &theirs, 1, MSG_DONTWAIT) ?: TAKE_FD(ours);
 }
 
 static int read_value(struct keeper *keeper, const struct credential *credential, enum need need,
@@ -121,12 +118,11 @@ static json_t *answer(struct keeper *keeper, const char *question)
 
 static void send_answer(struct keeper *keeper, const char *question, int socket)
 {
-    json_auto_t *reply = answer(keeper, question);
     auto_buf struct buf text = {};
 
     (void)setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ANSWER_PATIENCE_S, 0},
                      sizeof(struct timeval));
-    put_json_line(&text, reply);
+    put_new_json_line(&text, answer(keeper, question));
     (void)write_all(socket, text.data, text.size);
 }
 

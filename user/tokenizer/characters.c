@@ -6,12 +6,10 @@ characters decode_characters(struct arena *arena, const char *text, size_t start
 {
     characters all = {arena_new(arena, struct character, end - start), 0, end - start};
 
-    for (size_t at = start; at < end;) {
-        u32 point = 0xfffd;
-        const size_t size = utf8_decode(text + at, end - at, &point) ?: 1;
+    for (size_t at = start, size; at < end; at += size) {
+        const u32 point = utf8_point_at(text, end, at, &size);
 
         all.items[all.count++] = (struct character){point, at, at + size};
-        at += size;
     }
     return all;
 }

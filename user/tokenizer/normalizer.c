@@ -198,16 +198,6 @@ static void compose(characters *text)
     text->count = kept;
 }
 
-static void drop_accents(characters *text)
-{
-    size_t kept = 0;
-
-    vec_foreach(each, text)
-        if (utf8proc_category((int)each->point) != UTF8PROC_CATEGORY_MN)
-            text->items[kept++] = *each;
-    text->count = kept;
-}
-
 static void copy_until(struct rewriting *work, size_t end)
 {
     for (; work->done < end; work->done++)
@@ -257,7 +247,7 @@ static int take_step(struct cutting *cutting, struct rewriting *work)
     if (rewriters[type] == decompose)
         order_marks(work->arena, work->to);
     if (type == STEP_STRIP_ACCENTS)
-        drop_accents(&work->to);
+        vec_keep(each, &work->to, utf8proc_category((int)each->point) != UTF8PROC_CATEGORY_MN);
     else if (type == STEP_NFC || type == STEP_NFKC)
         compose(&work->to);
     return 0;

@@ -24,7 +24,7 @@ static int load_metaspace(struct tokenizer *tokenizer, const json_t *json, struc
                              ?: json_is_false(json_object_get(json, "add_prefix_space")) ? "never"
                                                                                          : "always";
 
-    if (space.count != 1 || find_word(scheme, (const char *[]){"always", "first", "never", 0}) < 0)
+    if (space.count != 1 || find_word(scheme, TEXTS("always", "first", "never")) < 0)
         return refuse_part(error, "pre_tokenizer", "Metaspace, with these settings");
     tokenizer->splitter =
         (struct splitter){SPLIT_METASPACE, space.items[0].point,

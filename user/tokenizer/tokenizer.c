@@ -56,11 +56,9 @@ static s64 special_id(const json_t *id)
 
 static void load_template(struct tokenizer *tokenizer, const json_t *json, bool of_pair)
 {
-    const json_t *pieces = json_object_get(json, of_pair ? "pair" : "single");
-
-    for (size_t i = 0; i < json_array_size(pieces); i++) {
-        const json_t *special = json_object_get(json_array_get(pieces, i), "SpecialToken"),
-                     *piece = special ?: json_object_get(json_array_get(pieces, i), "Sequence");
+    json_foreach_item(each, json_object_get(json, of_pair ? "pair" : "single")) {
+        const json_t *special = json_object_get(each, "SpecialToken"),
+                     *piece = special ?: json_object_get(each, "Sequence");
         const char *name = json_text(piece, "id");
         const json_t *ids =
             json_object_get(json_object_get(json_object_get(json, "special_tokens"), name), "ids");
