@@ -4,8 +4,10 @@
 
 #include "bare_daemon.h"
 #include "base/file.h"
+#include "base/socket.h"
 #include "daemon/core/records.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
 /* The far end of a connection, and what the role has been told. */
@@ -38,7 +40,10 @@ static void connect_as(struct far_end *end, uid_t uid)
     static const struct client_role role = {serve, on_close};
 
     *end = (struct far_end){};
-    end->client = client_for_child(&role, end, &end->fd);
+    int ours = -EBADF;
+
+    assert_int_equal(open_pair(&ours, &end->fd) ?: fcntl(ours, F_SETFL, O_NONBLOCK), 0);
+    end->client = client_new(ours, &role, end);
     assert_non_null(end->client);
     end->client->peer = (struct peer){.uid = uid, .pidfd = -EBADF, .runs = true};
 }

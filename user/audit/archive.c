@@ -105,7 +105,7 @@ static bool is_archived(int dir, const char *segment)
 int archive_segments(const char *folder, gid_t group, bool pack, struct error *error)
 {
     CLEANUP(reader_done) struct reader reader = {};
-    auto_close int dir = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_close int dir = open_directory(folder);
     int r = reader_open(&reader, folder, error);
 
     if (reader.segment_count > 1 && mkdirat(dir, CHECKPOINTS_FOLDER, 0750) == 0)
@@ -201,7 +201,7 @@ int remove_expired_segments(struct log *log, const char *folder, const struct re
 int measure_closed_segments(const char *folder, u64 first_seq, u64 since_ns, u64 *ret)
 {
     CLEANUP(reader_done) struct reader reader = {};
-    auto_close int dir = or_errno(open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    auto_close int dir = open_directory(folder);
     const int r = dir < 0 ? dir : reader_open(&reader, folder, &(struct error){});
 
     if (r == 0)

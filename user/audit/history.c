@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "audit/history.h"
 
+#include "base/links.h"
 #include "base/text.h"
 #include "kernel/cgroup.h"
 #include "policy/lang/builtin.h"
-
-static bool is(const json_t *object, const char *key, const char *value)
-{
-    return streq(json_text(object, key), value);
-}
 
 void put_user(struct buf *out, const json_t *run, u64 uid)
 {
@@ -26,7 +22,7 @@ static bool is_built_in(const json_t *run)
 {
     const char *name = after_prefix(json_text(run, "source"), "builtin:");
 
-    return name && is(run, "policy_name", name);
+    return name && json_says(run, "policy_name", name);
 }
 
 void put_policy_label(struct buf *out, const json_t *run)
@@ -47,15 +43,12 @@ bool borrows_name(const json_t *run)
 
 static bool allows_any(const json_t *spec, const char *op, const char *const *everything)
 {
-    json_t *rule, *pattern;
-    size_t i, j;
-
-    json_array_foreach(json_object_get(spec, "rules"), i, rule)
-        json_array_foreach(json_object_get(rule, op), j, pattern)
-            if (is(rule, "action", "allow") &&
+    json_foreach_item(rule, json_object_get(spec, "rules"))
+        json_foreach_item(pattern, json_object_get(rule, op))
+            if (json_says(rule, "action", "allow") &&
                 find_word(json_string_value(pattern) ?: "", everything) >= 0)
                 return true;
-    return is(json_object_get(spec, "defaults"), op, "allow");
+    return json_says(json_object_get(spec, "defaults"), op, "allow");
 }
 
 /* A name says nothing of what a policy does, so this reads the text. */
@@ -65,12 +58,12 @@ static void describe_policy(json_t *run, const json_t *record)
                              *const hosts[] = {"*", "tcp://*", "0.0.0.0/0", NULL};
     json_auto_t *document = json_loads(json_text(record, "text"), 0, NULL);
     const json_t *spec = json_object_get(document, "spec");
-    json_t *unrestricted = json_array(), *rule;
-    size_t i, restrictions = 0;
+    json_t *unrestricted = json_array();
+    size_t restrictions = 0;
 
-    json_array_foreach(json_object_get(spec, "rules"), i, rule)
-        restrictions += !is(rule, "action", "allow");
-    for (const char *const *op = (const char *[]){"read", "write", "connect", NULL}; *op; op++)
+    json_foreach_item(rule, json_object_get(spec, "rules"))
+        restrictions += !json_says(rule, "action", "allow");
+    for (const char *const *op = TEXTS("read", "write", "connect"); *op; op++)
         if (allows_any(spec, *op, streq(*op, "connect") ? hosts : paths))
             append_item(unrestricted, json_string(*op));
     (void)json_object_update_new(
@@ -101,10 +94,7 @@ static void close_run(struct history *history, const char *agent)
 
 static void close_all(struct history *history)
 {
-    const char *agent;
-    json_t *run;
-
-    json_object_foreach(history->open, agent, run)
+    json_foreach_member(agent, run, history->open)
         hand_over(history, run);
     (void)json_object_clear(history->open);
 }
@@ -135,12 +125,12 @@ static void note_layer(json_t *inner, const json_t *outer)
     json_t *layers = json_object_get(inner, "layers");
     auto_buf struct buf key = {}, text = {};
 
-    if (inner == outer || !*around || !cgroup_contains(around, cgroup) ||
+    if (inner == outer || !*around || !is_within(cgroup, around) ||
         (streq(around, cgroup) && !json_count(outer, "tier")))
         return;
     buf_printf(&key, "%s %s", json_text(outer, "policy_name"), json_text(outer, "mode"));
     put_policy_label(&text, outer);
-    buf_puts(&text, is(outer, "mode", "audit") ? " (audit mode)" : "");
+    buf_puts(&text, json_says(outer, "mode", "audit") ? " (audit mode)" : "");
     if (json_optional(outer, "source") || !json_object_get(layers, buf_text(&key)))
         (void)json_object_set_new(layers, buf_text(&key), json_string(buf_text(&text)));
 }
@@ -165,9 +155,7 @@ static json_t *note_terms(struct history *history, json_t *run, const json_t *re
                                          "restrictions", "unrestricted", NULL};
     static const char *const terms[] = {"policy", "policy_name", "mode", "source", "workspace",
                                         "cgroup", "user",        "tier", NULL};
-    const bool ends = is(record, "event", "ended") || is(record, "event", "detached");
-    const char *agent;
-    json_t *other;
+    const bool ends = json_says(record, "event", "ended") || json_says(record, "event", "detached");
 
     /* The same policy was given anew, perhaps by another user or from another source. */
     if (!ends && json_object_get(run, "cgroup") && json_object_get(record, "by")) {
@@ -178,7 +166,7 @@ static json_t *note_terms(struct history *history, json_t *run, const json_t *re
     copy_members(run, record, terms);
     note_user(run, json_object_get(record, "user"));
     copy_members(run, record, (const char *[]){ends ? NULL : "by", NULL});
-    json_object_foreach(ends ? NULL : history->open, agent, other) {
+    json_foreach_member(agent, other, ends ? NULL : history->open) {
         note_layer(run, other);
         note_layer(other, run);
     }
@@ -192,11 +180,11 @@ static json_t *note_decision(json_t *run, const json_t *record)
     json_t *before = json_object_get(run, "before");
     const char *policy = json_text(record, "policy");
 
-    if (!json_object_get(record, "layer") && !is(run, "policy", policy) && before &&
-        is(before, "policy", policy))
+    if (!json_object_get(record, "layer") && !json_says(run, "policy", policy) && before &&
+        json_says(before, "policy", policy))
         run = before;
     note_user(run, json_object_get(record, "process"));
-    if (is(record, "op", "exec") && !json_object_get(run, "command"))
+    if (json_says(record, "op", "exec") && !json_object_get(run, "command"))
         set_member(run, "command", json_string(json_text(record, "target")));
     return run;
 }
@@ -208,22 +196,22 @@ json_t *history_note(struct history *history, const json_t *record)
     if (history->ending)
         close_run(history, json_text(TAKE_PTR(history->ending), "agent"));
     /* Nothing was in force, so a run whose end is not in the log has ended too. */
-    if (is(record, "event", "started") && is(record, "reason", "loaded"))
+    if (json_says(record, "event", "started") && json_says(record, "reason", "loaded"))
         close_all(history);
     if (!agent)
         return NULL;
 
     json_t *run = json_object_get(history->open, agent);
-    const bool is_policy = is(record, "type", "policy");
-    if (!run || (is_policy && !is(run, "policy", json_text(record, "policy"))))
+    const bool is_policy = json_says(record, "type", "policy");
+    if (!run || (is_policy && !json_says(run, "policy", json_text(record, "policy"))))
         run = open_run(history, record);
     copy_members(run, record,
                  (const char *[]){"namespace", "pod", is_policy ? "policy" : NULL, NULL});
     if (is_policy)
         describe_policy(run, record);
-    else if (is(record, "type", "decision"))
+    else if (json_says(record, "type", "decision"))
         run = note_decision(run, record);
-    else if (is(record, "type", "agent") && json_object_get(record, "cgroup"))
+    else if (json_says(record, "type", "agent") && json_object_get(record, "cgroup"))
         run = note_terms(history, run, record);
     history->ending = json_object_get(run, "ended") ? run : NULL;
     return run;

@@ -37,11 +37,6 @@ static const struct kind kinds[] = {
     {"http", CLASS_API, OTHER, "API Activity", "HTTP Request"},
     {"model", CLASS_API, OTHER, "API Activity", "Model Call"}};
 
-static bool is(const json_t *record, const char *key, const char *value)
-{
-    return streq(json_text(record, key), value);
-}
-
 u64 time_of_record(const json_t *record)
 {
     u64 time_ns;
@@ -51,27 +46,29 @@ u64 time_of_record(const json_t *record)
 
 enum severity severity_of(const json_t *record)
 {
-    if (!record || is(record, "type", "damaged") || is(record, "type", "gap") ||
-        is(record, "event", "error") || is(record, "event", "repinned") ||
-        after_prefix(json_text(record, "event"), "tool-") || is(record, "event", "unguarded"))
+    if (!record || json_says(record, "type", "damaged") || json_says(record, "type", "gap") ||
+        json_says(record, "event", "error") || json_says(record, "event", "repinned") ||
+        after_prefix(json_text(record, "event"), "tool-") ||
+        json_says(record, "event", "unguarded"))
         return SEVERITY_HIGH;
     if (json_flag(record, "quiet"))
         return SEVERITY_INFORMATIONAL;
-    if (is(record, "verdict", "deny") || is(record, "event", "outage") ||
-        is(record, "type", "finding"))
+    if (json_says(record, "verdict", "deny") || json_says(record, "event", "outage") ||
+        json_says(record, "type", "finding"))
         return SEVERITY_MEDIUM;
-    return is(record, "verdict", "ask") || is(record, "type", "approval") ? SEVERITY_LOW
-                                                                          : SEVERITY_INFORMATIONAL;
+    return json_says(record, "verdict", "ask") || json_says(record, "type", "approval")
+               ? SEVERITY_LOW
+               : SEVERITY_INFORMATIONAL;
 }
 
 static struct kind kind_of_record(const json_t *record)
 {
     if (json_optional(record, "renamed_from") || json_optional(record, "renamed_to"))
         return (struct kind){"", CLASS_FILE, 5, "File System Activity", "Rename"};
-    if (is(record, "type", "finding"))
+    if (json_says(record, "type", "finding"))
         return (struct kind){"", CLASS_FINDING, 1, "Detection Finding", "Create"};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (is(record, "op", kinds[i].op))
+        if (json_says(record, "op", kinds[i].op))
             return kinds[i];
     return (struct kind){"", CLASS_BASE, OTHER, "Base Event",
                          json_optional(record, "type") ?: "damaged"};
@@ -105,10 +102,8 @@ static void put_program(struct buf *out, const char *command)
 static json_t *command_line(const json_t *argv)
 {
     auto_buf struct buf line = {};
-    json_t *word;
-    size_t i;
 
-    json_array_foreach(argv, i, word) {
+    json_foreach_index(i, word, argv) {
         buf_puts(&line, i ? " " : "");
         put_shell_word(&line, json_string_value(word) ?: "", json_string_length(word));
     }
@@ -155,7 +150,7 @@ static json_t *network_members(const json_t *record)
     const char *target = json_text(record, "target");
 
     return json_pack("{so s{si ss*}}", "dst_endpoint", endpoint_to_json(record), "connection_info",
-                     "direction_id", is(record, "op", "listen") ? 1 : 2, "protocol_name",
+                     "direction_id", json_says(record, "op", "listen") ? 1 : 2, "protocol_name",
                      after_prefix(target, "unix:")    ? NULL
                      : after_prefix(target, "udp://") ? "udp"
                                                       : "tcp");
@@ -167,7 +162,7 @@ static json_t *process_members(const json_t *record)
     const json_t *process = json_object_get(record, "process");
     auto_buf struct buf program = {};
 
-    if (!process || is(record, "op", "system"))
+    if (!process || json_says(record, "op", "system"))
         return json_pack("{so}", "process",
                          process_to_json(process) ?: json_pack("{ss}", "uid", "unknown"));
     put_program(&program, json_text(record, "target"));
@@ -213,13 +208,15 @@ static json_t *class_members(enum class class, const json_t *record, const char 
 /* The members of the security_control profile. */
 static json_t *control_members(const json_t *record)
 {
-    const bool allowed = is(record, "verdict", "allow"), answered = is(record, "type", "approval");
+    const bool allowed = json_says(record, "verdict", "allow"),
+               answered = json_says(record, "type", "approval");
     const bool observed = json_is_false(json_object_get(record, "enforced")),
-               waits = is(record, "verdict", "ask");
+               waits = json_says(record, "verdict", "ask");
     const int action = observed || waits ? 3 : allowed ? 1 : 2;
-    const int disposition = observed   ? 17
-                            : waits    ? 14
-                            : allowed  ? (answered || is(record, "reason", "approved") ? 8 : 1)
+    const int disposition = observed ? 17
+                            : waits  ? 14
+                            : allowed
+                                ? (answered || json_says(record, "reason", "approved") ? 8 : 1)
                             : answered ? 25
                                        : 2;
 
@@ -274,6 +271,5 @@ void put_ocsf(struct buf *out, const struct line *line, json_t *record, const ch
         json_object_get(record, "count"), "raw_data", json_string(raw) ?: json_lossless(raw ?: ""));
     (void)json_object_update_new(event, class_members(kind.class, record, node));
     (void)json_object_update_new(event, control_members(record));
-    put_json_line(out, event);
-    out->size -= out->size > 0;
+    put_json_text(out, event);
 }

@@ -25,11 +25,8 @@ static void put_heading(struct buf *out, const char *id, const char *title)
 
 static void put_sentences(struct buf *out, const char *before, const json_t *sentences)
 {
-    json_t *sentence;
-    size_t i;
-
     buf_printf(out, "%s<ul>", before);
-    json_array_foreach(sentences, i, sentence)
+    json_foreach_item(sentence, sentences)
         put_between(out, "<li>", json_string_value(sentence), "</li>");
     buf_puts(out, "</ul>\n");
 }
@@ -93,11 +90,8 @@ static void put_chart(struct buf *out, const struct tally *tally)
 
 static void put_records(struct buf *out, const struct listing *records)
 {
-    json_t *record;
-    size_t i;
-
     buf_puts(out, "<table>\n");
-    json_array_foreach(records->items, i, record) {
+    json_foreach_item(record, records->items) {
         const int outcome = outcome_of(record);
         auto_buf struct buf summary = {}, time = {};
 
@@ -115,11 +109,8 @@ static void put_records(struct buf *out, const struct listing *records)
 
 static void put_destinations(struct buf *out, const struct listing *groups)
 {
-    const char *name;
-    json_t *group;
-
     buf_puts(out, "<table>\n");
-    json_object_foreach(groups->items, name, group) {
+    json_foreach_member(name, group, groups->items) {
         put_between(out, "<tr><td><code>", name, "</code></td><td>");
         put_outcomes(out, group, 0);
         buf_puts(out, "</td></tr>\n");
@@ -130,15 +121,12 @@ static void put_destinations(struct buf *out, const struct listing *groups)
 
 static void put_rules(struct buf *out, const struct listing *rules)
 {
-    const char *name, *call;
-    json_t *rule, *count;
-
     buf_puts(out, "<table class=\"rules\">\n");
-    json_object_foreach(rules->items, name, rule) {
+    json_foreach_member(name, rule, rules->items) {
         put_between(out, "<tr><th>", name, "</th><td class=\"counts\">");
         put_outcomes(out, rule, 0);
         buf_puts(out, "</td><td>");
-        json_object_foreach(json_object_get(rule, "targets"), call, count) {
+        json_foreach_member(call, count, json_object_get(rule, "targets")) {
             put_between(out, "<div><code>", call, "</code>");
             buf_printf(out, " <span class=\"faint\">&times;%lld</span></div>",
                        json_integer_value(count));
@@ -157,8 +145,6 @@ static void put_process(struct buf *out, json_t *unseen, const json_t *children,
                         int depth)
 {
     json_auto_t *process = json_incref(json_object_get(unseen, id));
-    json_t *child;
-    size_t i;
 
     if (json_object_del(unseen, id) < 0)
         return;
@@ -170,7 +156,7 @@ static void put_process(struct buf *out, json_t *unseen, const json_t *children,
                    json_count(process, "turn"));
     put_outcomes(out, process, OUTCOME_ASKED);
     buf_puts(out, "<ul>");
-    json_array_foreach(depth < DEEPEST_TREE ? json_object_get(children, id) : NULL, i, child)
+    json_foreach_item(child, depth < DEEPEST_TREE ? json_object_get(children, id) : NULL)
         put_process(out, unseen, children, json_string_value(child), depth + 1);
     buf_puts(out, "</ul></li>\n");
 }
@@ -178,10 +164,8 @@ static void put_process(struct buf *out, json_t *unseen, const json_t *children,
 static void put_tree(struct buf *out, const struct listing *processes)
 {
     json_auto_t *children = json_object(), *unseen = json_copy(processes->items);
-    const char *id;
-    json_t *process;
 
-    json_object_foreach(processes->items, id, process) {
+    json_foreach_member(id, process, processes->items) {
         const char *parent = json_text(process, "parent");
 
         if (!json_object_get(children, parent))
@@ -190,7 +174,7 @@ static void put_tree(struct buf *out, const struct listing *processes)
     }
     buf_puts(out, "<ul class=\"tree\">\n");
     for (int pass = 0; pass < 2; pass++)
-        json_object_foreach(processes->items, id, process)
+        json_foreach_member(id, process, processes->items)
             if (pass || !json_object_get(processes->items, json_text(process, "parent")))
                 put_process(out, unseen, children, id, 0);
     buf_puts(out, "</ul>\n");

@@ -44,12 +44,11 @@ static void put_when(struct buf *out, const json_t *run)
 static void put_who(struct buf *out, const json_t *run)
 {
     const json_t *by = json_object_get(run, "by"), *login = json_object_get(by, "login_uid");
-    json_t *users = json_object_get(run, "users"), *value;
+    json_t *users = json_object_get(run, "users");
     bool is_own = json_object_size(users) == 1;
     auto_buf struct buf text = {}, starter = {};
-    const char *uid;
 
-    json_object_foreach(users, uid, value) {
+    json_foreach_member(uid, value, users) {
         buf_puts(&text, text.size ? ", " : "");
         put_user(&text, run, strtoull(uid, NULL, 10));
         is_own &= strtoull(uid, NULL, 10) == json_count(by, "uid");
@@ -93,14 +92,11 @@ static void put_what(struct buf *out, const json_t *run)
 
 static void put_policy_flags(struct buf *out, const json_t *run)
 {
-    json_t *op;
-    size_t i;
-
     if (has_concern(run, CONCERN_NAME))
         buf_puts(out, "<div class=\"flag\">not the built-in policy of that name</div>");
     if (!has_concern(run, CONCERN_UNRESTRICTED))
         return;
-    json_array_foreach(json_object_get(run, "unrestricted"), i, op)
+    json_foreach_index(i, op, json_object_get(run, "unrestricted"))
         put_between(out, i ? ", " : "<div class=\"flag\">open to any ", json_string_value(op), "");
     buf_puts(out, "</div>");
 }
@@ -108,8 +104,6 @@ static void put_policy_flags(struct buf *out, const json_t *run)
 static void put_policy(struct buf *out, const json_t *run)
 {
     auto_buf struct buf text = {};
-    const char *layer;
-    json_t *value;
 
     put_policy_label(&text, run);
     put_between(out, "<td><code>", buf_text(&text), "</code>");
@@ -120,7 +114,7 @@ static void put_policy(struct buf *out, const json_t *run)
         buf_printf(&text, "; rules that refuse or ask: %llu", json_count(run, "restrictions"));
     buf_puts(&text, text.size && !json_optional(run, "source") ? "; source not recorded" : "");
     put_between(out, "<div class=\"faint\">", buf_text(&text), "</div>");
-    json_object_foreach(json_object_get(run, "layers"), layer, value)
+    json_foreach_member(layer, value, json_object_get(run, "layers"))
         put_between(out, "<div>also under <code>", json_string_value(value), "</code></div>");
     put_between(
         out, has_concern(run, CONCERN_AUDIT) ? "</td><td><span class=\"flag\">" : "</td><td><span>",

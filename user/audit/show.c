@@ -73,9 +73,6 @@ static void put_verdict(struct buf *out, const char *verdict, bool colour)
 
 static void put_model_call(struct buf *out, const json_t *call)
 {
-    json_t *asked;
-    size_t i;
-
     if (!call)
         return;
     buf_printf(out, ": %s%llu tokens in, %llu out, %llu ms",
@@ -83,7 +80,7 @@ static void put_model_call(struct buf *out, const json_t *call)
                json_count(call, "output_tokens"), json_count(call, "ms"));
     if (json_count(call, "status") >= 300)
         put_member(out, ", status ", call, "status");
-    json_array_foreach(json_object_get(call, "tool_calls"), i, asked) {
+    json_foreach_index(i, asked, json_object_get(call, "tool_calls")) {
         put_member(out, i ? ", " : ", asks for ", asked, "name");
         put_member(out, " ", asked, "command");
     }
@@ -173,7 +170,7 @@ static void put_other_line(struct buf *out, const json_t *record)
         put_terms(out, record);
     if (descriptors)
         buf_printf(out, ": %zu", json_array_size(descriptors));
-    if (streq(json_text(record, "type"), "policy"))
+    if (json_says(record, "type", "policy"))
         put_member(out, " ", record, "policy");
 }
 
@@ -210,7 +207,7 @@ bool view_includes(const struct view *view, const json_t *record)
 {
     const bool agent_fits = has(record, "agent", view->agent) || has(record, "layer", view->agent);
 
-    if (streq(json_text(record, "type"), "gap"))
+    if (json_says(record, "type", "gap"))
         return agent_fits || !json_object_get(record, "agent");
     if (view->is_brief && !view->op && !view->verdict && is_routine(record))
         return false;

@@ -26,7 +26,7 @@ bool has_concern(const json_t *run, enum concern concern)
 {
     switch (concern) {
     case CONCERN_AUDIT:
-        return streq(json_text(run, "mode"), "audit");
+        return json_says(run, "mode", "audit");
     case CONCERN_UNRESTRICTED:
         return json_array_size(json_object_get(run, "unrestricted")) && json_flag(run, "acted");
     case CONCERN_NAME:
@@ -100,7 +100,7 @@ static void add_process(struct tally *tally, const json_t *record, int outcome, 
     json_t *node = process
                        ? group_of(&tally->processes, json_text(process, "id"), MAX_PROCESSES, count)
                        : NULL;
-    const bool runs = streq(json_text(record, "op"), "exec") &&
+    const bool runs = json_says(record, "op", "exec") &&
                       (outcome == OUTCOME_ALLOWED || outcome >= OUTCOME_WOULD_ASK);
 
     if (runs || !json_object_size(node))

@@ -15,6 +15,11 @@ const char *json_optional(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+bool json_says(const json_t *object, const char *key, const char *text)
+{
+    return streq(json_text(object, key), text);
+}
+
 u64 json_count(const json_t *object, const char *key)
 {
     return json_integer_value(json_object_get(object, key));

@@ -25,6 +25,8 @@
 const char *json_text(const json_t *object, const char *key);
 /* Likewise, but NULL. */
 const char *json_optional(const json_t *object, const char *key);
+/* Is json_text() this? */
+bool json_says(const json_t *object, const char *key, const char *text);
 /* 0 if the member is absent or not an integer. */
 u64 json_count(const json_t *object, const char *key);
 bool json_flag(const json_t *object, const char *key);

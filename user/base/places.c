@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "base/places.h"
 
+#include "base/file.h"
+
 #include <stdlib.h>
 
 static const char *moved[PLACE_COUNT];
@@ -35,4 +37,12 @@ const char *user_state_folder(struct arena *arena, const char *home)
 bool is_in_vm(void)
 {
     return secure_getenv(VM_VARIABLE) != NULL;
+}
+
+int open_in_place(enum place which, const char *name, mode_t mode)
+{
+    auto_buf struct buf path = {};
+
+    buf_printf(&path, "%s/%s", place(which), name);
+    return buf_result(&path) ?: open_made_directory(buf_text(&path), mode);
 }

@@ -27,6 +27,8 @@ enum place {
 
 bool is_in_vm(void);
 const char *place(enum place which);
+/* Opens that folder in it, making it if need be. */
+int open_in_place(enum place which, const char *name, mode_t mode);
 /* For this process alone. */
 void move_place(enum place which, const char *path);
 /* Where a user who has this HOME keeps their own. */

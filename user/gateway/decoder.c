@@ -14,7 +14,7 @@
 int decoder_open(struct decoder *decoder, const struct fields *fields)
 {
     const int found = find_word(field_value(fields, "content-encoding") ?: "",
-                                (const char *[]){"", "identity", "gzip", "x-gzip", "zstd", NULL});
+                                TEXTS("", "identity", "gzip", "x-gzip", "zstd"));
 
     if (found < 0 || count_fields(fields, "content-encoding") > 1)
         return -ENOTSUP;

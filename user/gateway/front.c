@@ -104,9 +104,8 @@ static void readdress(struct exchange *exchange, const struct provider_site *pro
     request->target = EXCHANGE(target, request->target);
     put_site(&host, &provider->url.site, port_of_scheme(provider->url.is_secure));
     set_field(&request->fields, "Host", buf_text(&host));
-    for (const char *const *name =
-             (const char *[]){"cookie", "forwarded", "x-forwarded-for", "x-forwarded-host",
-                              "proxy-authorization", NULL};
+    for (const char *const *name = TEXTS("cookie", "forwarded", "x-forwarded-for",
+                                         "x-forwarded-host", "proxy-authorization");
          *name; name++)
         drop_field(&request->fields, *name);
     exchange->site = provider->url.site;

@@ -141,7 +141,7 @@ static json_t *get_judgement(struct model_call *call, json_t *layers, struct buf
     if (!call->was_sent && !call->approval && !gateway.is_lossless && !needs_past(layers)) {
         json_auto_t *judgement = judge_tool(request, &nobody);
 
-        if (streq(json_text(judgement, "outcome"), "allow"))
+        if (json_says(judgement, "outcome", "allow"))
             return json_incref(judgement);
     }
     (void)json_object_update_new(
@@ -169,7 +169,7 @@ static enum progress take_judgement(struct model_call *call, json_t *judgement, 
     if (!streq(outcome, "allow"))
         return refuse_call(call, 403, json_optional(judgement, "rule") ?: "floor:fault",
                            json_optional(judgement, "reason"), json_optional(judgement, "message"));
-    clear_objections(&call->screening, streq(json_text(judgement, "reason"), "approved"));
+    clear_objections(&call->screening, json_says(judgement, "reason", "approved"));
     if (!call->admission) {
         call->admission = json_incref(judgement);
         call->layers = json_incref(layers);

@@ -136,7 +136,7 @@ static bool is_of_type(const struct queue *message, const char *type)
                             ? load_texts(queue_front(message), queue_size(message), NULL)
                             : NULL;
 
-    return streq(json_text(root, "type"), type);
+    return json_says(root, "type", type);
 }
 
 /* Returns false if it must wait its turn. */

@@ -141,8 +141,8 @@ static void send_own(struct remote_call *model, struct outline *outline, const c
 
     fields_foreach(field, fields)
         if (strncasecmp(field.name, "mcp-param-", strlen("mcp-param-")) != 0 &&
-            find_word(field.name, (const char *[]){"mcp-name", "mcp-method", "last-event-id",
-                                                   "accept", "content-type", NULL}) < 0)
+            find_word(field.name, TEXTS("mcp-name", "mcp-method", "last-event-id", "accept",
+                                        "content-type")) < 0)
             add_field(&kept, field.name, field.value);
     buf_done(&fields->text);
     *fields = kept;

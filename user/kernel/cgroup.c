@@ -133,13 +133,6 @@ char *cgroup_of(pid_t pid)
     return *path ? strndup(path, strcspn(path, "\n")) : NULL;
 }
 
-bool cgroup_contains(const char *outer, const char *inner)
-{
-    const char *rest = after_prefix(inner, outer);
-
-    return rest && (!rest[0] || rest[0] == '/' || !outer[1]);
-}
-
 void cgroup_walk(const char *path, void (*visit)(const char *path, void *data), void *data)
 {
     auto_close int dir = cgroup_open(path);

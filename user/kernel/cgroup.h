@@ -26,8 +26,6 @@ int cgroup_remove(const char *path);
 int cgroup_enter(int cgroup, pid_t pid);
 bool cgroup_is_populated(int cgroup);
 char *cgroup_of(pid_t pid);
-/* Is INNER the same as OUTER, or beneath it? */
-bool cgroup_contains(const char *outer, const char *inner);
 
 /* Children come before their parent, so VISIT may remove what it is given. */
 void cgroup_walk(const char *path, void (*visit)(const char *path, void *data), void *data);

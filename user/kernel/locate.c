@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "kernel/locate.h"
 
+#include "base/links.h"
 #include "base/proc.h"
 #include "base/text.h"
 #include "kernel/cgroup.h"
@@ -39,7 +40,7 @@ static void consider(const char *path, void *data)
     if (!streq(last, search->name) && !names_container(last, search->name))
         return;
     /* Children are met first, and give way to their parent. */
-    if (search->count && cgroup_contains(path, buf_text(search->first)))
+    if (search->count && is_within(buf_text(search->first), path))
         search->count = 0;
     if (!search->count++) {
         search->first->size = 0;
@@ -71,7 +72,7 @@ static int locate_by_path(const char *path, struct buf *ret_path, struct error *
     const char *const readings[] = {path, buf_text(&within)};
     for (size_t i = 0; i < COUNT_OF(readings); i++) {
         auto_free char *real = realpath(readings[i], NULL);
-        const char *rest = real && cgroup_contains(cgroups_mount_point(), real)
+        const char *rest = real && is_within(real, cgroups_mount_point())
                                ? real + strlen(cgroups_mount_point())
                                : NULL;
         auto_close int cgroup = rest ? cgroup_open(rest) : -ENOENT;

@@ -104,7 +104,7 @@ static bool read_responses(json_t *event, const struct event_reader *reader)
         for (size_t j = 0; (part = json_array_get(json_object_get(item, "content"), j)); j++)
             offer_delta(reader,
                         (struct delta){.text = json_object_get(part, "text"),
-                                       .is_thought = streq(json_text(item, "type"), "reasoning")},
+                                       .is_thought = json_says(item, "type", "reasoning")},
                         name_track(track, "%zu.%zu", position, j));
     }
     if (streq(type, "response.output_item.done"))
@@ -204,7 +204,7 @@ static void read_usage(const json_t *event, struct usage *usage)
 
     usage->input = input > usage->input ? input : usage->input;
     usage->output = output > usage->output ? output : usage->output;
-    usage->is_final |= (input || output) && !streq(json_text(event, "type"), "message_start");
+    usage->is_final |= (input || output) && !json_says(event, "type", "message_start");
 }
 
 bool read_event(enum dialect dialect, json_t *event, const struct event_reader *reader,

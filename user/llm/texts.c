@@ -150,27 +150,27 @@ static bool is_protocols(const struct holder *holder, const char *name, const js
         return streq(type, "base64") || streq(type, "redacted_thinking") ||
                json_optional(object, "mimeType") || json_optional(object, "mime_type") ||
                json_optional(object, "format");
-    if (is_one_of(name, (const char *[]){"url", "image_url", "file_data", NULL}))
+    if (is_one_of(name, TEXTS("url", "image_url", "file_data")))
         return after_prefix(text, "data:") && memmem(text, strnlen(text, 128), ";base64,", 8);
     return is_one_of(name, names) ||
-           (streq(name, "embedding") && streq(json_text(object, "object"), "embedding"));
+           (streq(name, "embedding") && json_says(object, "object", "embedding"));
 }
 
 static struct holder holder_of(const json_t *object)
 {
     const char *type = json_text(object, "type");
 
-    return (struct holder){
-        object, type,
-        is_one_of(json_text(object, "role"), (const char *[]){"tool", "function", NULL}) ||
-            ends_with(type, "_result") || ends_with(type, "_output") || streq(type, "document")};
+    return (struct holder){object, type,
+                           is_one_of(json_text(object, "role"), TEXTS("tool", "function")) ||
+                               ends_with(type, "_result") || ends_with(type, "_output") ||
+                               streq(type, "document")};
 }
 
 static bool came_from_outside(const struct holder *holder, const char *name)
 {
     return holder->is_from_outside || (streq(holder->type, "mcp_call") && streq(name, "output")) ||
-           is_one_of(name, (const char *[]){"functionResponse", "function_response",
-                                            "codeExecutionResult", "code_execution_result", NULL});
+           is_one_of(name, TEXTS("functionResponse", "function_response", "codeExecutionResult",
+                                 "code_execution_result"));
 }
 
 /* What can be told of the member NAME of HOLDER, which is itself as OUTER says. */
@@ -182,15 +182,14 @@ static struct piece within(struct piece outer, const struct holder *holder, cons
     inner.name = name;
     if (outer.is_data)
         return inner;
-    if ((outer.places & IN_PROMPTS) &&
-        is_one_of(name, (const char *[]){"tools", "functions", NULL}))
+    if ((outer.places & IN_PROMPTS) && is_one_of(name, TEXTS("tools", "functions")))
         inner.places |= IN_TOOL_DESCRIPTIONS;
     if ((outer.places & IN_PROMPTS) && !(inner.places & IN_TOOL_DESCRIPTIONS) &&
         came_from_outside(holder, name))
         inner.places |= IN_TOOL_RESULTS;
     inner.is_signed = streq(name, "thinking") && after_prefix(type, "thinking");
     inner.is_data = (streq(name, "input") && ends_with(type, "tool_use")) ||
-                    (is_one_of(name, (const char *[]){"args", "arguments", "response", NULL}) &&
+                    (is_one_of(name, TEXTS("args", "arguments", "response")) &&
                      json_optional(holder->object, "name"));
     return inner;
 }

@@ -71,12 +71,10 @@ void visit_usages(void (*visit)(struct usage *usage, double value), double value
 
 void accounts_load(void)
 {
-    auto_close int dir = open(place(PLACE_STATE), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    auto_buf struct buf text = {};
-    json_auto_t *saved = read_file_at(dir, SAVED_FILE, MAX_SAVED_BYTES, &text) < 0
-                             ? NULL
-                             : json_loads(buf_text(&text), 0, NULL);
+    auto_close int dir = open_directory(place(PLACE_STATE));
+    json_auto_t *saved = NULL;
 
+    (void)read_json_at(dir, SAVED_FILE, MAX_SAVED_BYTES, 0, &saved);
     json_foreach_member(name, bytes, json_object_get(saved, "owners"))
         usage_of_owner(name)->settled = json_number_value(bytes);
     saved_agents = json_incref(json_object_get(saved, "agents"));
@@ -90,7 +88,7 @@ static json_t *bytes_of(const struct usage *usage)
 /* An owner whose use has faded away is left out, and so is forgotten at the next start. */
 void accounts_save(void)
 {
-    auto_close int dir = open(place(PLACE_STATE), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_close int dir = open_directory(place(PLACE_STATE));
     json_auto_t *saved = json_pack("{si s{} s{}}", "version", 1, "owners", "agents");
 
     list_foreach(agent, &attached) {

@@ -49,7 +49,7 @@ void record_approval(const struct attachment *attachment, const char *question, 
 
     put_json_members(out, owned);
     buf_puts(out, question);
-    core.counts.answers[streq(json_text(owned, "verdict"), "allow")]++;
+    core.counts.answers[json_says(owned, "verdict", "allow")]++;
     (void)record_end(attachment, 1);
 }
 

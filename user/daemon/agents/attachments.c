@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "daemon/agents/attachments.h"
 
+#include "base/links.h"
 #include "base/text.h"
 #include "daemon/core/core.h"
 #include "kernel/bindings.h"
@@ -39,6 +40,17 @@ struct attachment *attachment_parent(const struct attachment *inner)
     return attachment_at(core.kernel.agents[inner->index].parent);
 }
 
+struct attachment *attachment_layer(struct attachment *inner, u64 steps)
+{
+    return steps && attachment_parent(inner) ? attachment_layer(attachment_parent(inner), steps - 1)
+                                             : inner;
+}
+
+const u64 *marks_of(const struct attachment *agent)
+{
+    return core.kernel.agents[core.kernel.agents[agent->index].mark_holder ?: agent->index].marks;
+}
+
 struct attachment *attachment_on(const char *cgroup, u32 tier)
 {
     return attachment_at(stacked_agent(&core.kernel, cgroup, tier));
@@ -46,8 +58,8 @@ struct attachment *attachment_on(const char *cgroup, u32 tier)
 
 bool follows_baseline(const struct attachment *agent)
 {
-    return !agent->spec.tier && !agent->spec.pod &&
-           cgroup_contains(RUN_SLICE, agent->spec.cgroup) && !streq(agent->spec.cgroup, RUN_SLICE);
+    return !agent->spec.tier && !agent->spec.pod && is_within(agent->spec.cgroup, RUN_SLICE) &&
+           !streq(agent->spec.cgroup, RUN_SLICE);
 }
 
 struct attachment *baseline_layer(const struct attachment *agent)

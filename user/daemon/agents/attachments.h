@@ -66,6 +66,10 @@ struct attachment *attachment_on(const char *cgroup, u32 tier);
 /* The next layer outwards. */
 struct attachment *attachment_parent(const struct attachment *inner);
 
+/* So many outwards, or else the outermost. */
+struct attachment *attachment_layer(struct attachment *inner, u64 steps);
+/* MAX_AGENT_MARKS ids. A server has its agent's. */
+const u64 *marks_of(const struct attachment *agent);
 /* Does it lie beneath RUN_SLICE, and so get the baseline? */
 bool follows_baseline(const struct attachment *agent);
 /* Or NULL. */

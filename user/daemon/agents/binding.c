@@ -2,6 +2,7 @@
 #include "daemon/agents/binding.h"
 
 #include "base/failpoint.h"
+#include "base/links.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "daemon/agents/agent_records.h"
@@ -30,7 +31,7 @@ static int check_nesting(const char *cgroup, struct error *error)
     int deepest = count_layers(enclosing_agent(&core.kernel, cgroup));
 
     list_foreach(inner, &attached)
-        if (cgroup_contains(cgroup, inner->spec.cgroup) && count_layers(inner->index) > deepest)
+        if (is_within(inner->spec.cgroup, cgroup) && count_layers(inner->index) > deepest)
             deepest = count_layers(inner->index);
     if (deepest >= MAX_LAYERS)
         return fail(error, -EINVAL, "over the limit of %d nested agents", MAX_LAYERS);
@@ -69,7 +70,7 @@ static int check_cgroup(const struct kernel *kernel, const char *path, struct er
                     "%s is over the limit of %d levels beneath the host's root, since this cgroup "
                     "namespace starts %d down",
                     path, MAX_HOST_DEPTH, root_depth);
-    if (!path[1] || (own && cgroup_contains(path, own)) || cgroup_contains(CANARY_CGROUP, path))
+    if (!path[1] || (own && is_within(own, path)) || is_within(path, CANARY_CGROUP))
         return fail(error, -EINVAL,
                     "the cgroup %s holds agbpf itself, so it cannot be an agent; choose one "
                     "beneath or beside it",
@@ -126,11 +127,10 @@ static void link_layers(const char *cgroup)
 
     attachments_version++;
     list_foreach(inner, &attached)
-        if (cgroup_contains(cgroup, inner->spec.cgroup) &&
-            !agents[agents[inner->index].parent].tier)
+        if (is_within(inner->spec.cgroup, cgroup) && !agents[agents[inner->index].parent].tier)
             agents[inner->index].parent = enclosing_agent(&core.kernel, inner->spec.cgroup);
     list_foreach(inner, &attached)
-        if (cgroup_contains(cgroup, inner->spec.cgroup))
+        if (is_within(inner->spec.cgroup, cgroup))
             agents[inner->index].flags =
                 admits_runtimes(inner->index) ? runtime_flags(&inner->spec) : 0;
 }

@@ -74,6 +74,16 @@ void quota_charge(const struct attachment *agent, enum share share, size_t bytes
         payer_of(agent)->used[share].open += (double)bytes;
 }
 
+void quota_record(const char *type, const struct attachment *agent, json_t *members)
+{
+    json_auto_t *owned = members;
+
+    if (quota_admits(agent, SHARE_REFUSALS, 1))
+        quota_charge(agent, SHARE_REFUSALS, record_json(type, agent, TAKE_PTR(owned)));
+    else
+        ledger_borrow(1);
+}
+
 int quota_check_user(uid_t uid, struct error *error)
 {
     if (uid == 0 || !log_limit_is_shared() || owner_has_room(free_bytes(), usage_of_user(uid)))

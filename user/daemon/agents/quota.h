@@ -9,6 +9,8 @@
 bool quota_admits(const struct attachment *agent, enum share share, u64 events);
 /* For a record that was admitted. */
 void quota_charge(const struct attachment *agent, enum share share, size_t bytes);
+/* Both, for a record like those of refusals. It releases MEMBERS. */
+void quota_record(const char *type, const struct attachment *agent, json_t *members);
 
 /* Starting an agent or a server brings records that are never left out, so it needs room first. */
 int quota_check_user(uid_t uid, struct error *error);

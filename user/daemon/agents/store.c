@@ -17,12 +17,9 @@ static int store = -EBADF; /* the folder */
 
 int store_open(struct error *error)
 {
-    auto_buf struct buf path = {};
-
-    buf_printf(&path, "%s/agents", place(PLACE_STATE));
     if (store < 0)
-        store = open_made_directory(buf_text(&path), 0700);
-    return store < 0 ? fail(error, store, "cannot make %s: %m", buf_text(&path)) : 0;
+        store = open_in_place(PLACE_STATE, "agents", 0700);
+    return store < 0 ? fail(error, store, "cannot make %s/agents: %m", place(PLACE_STATE)) : 0;
 }
 
 /* By its cgroup, which unlike its name never changes. The tiers of one sort in their order. */
@@ -40,7 +37,7 @@ int store_save(const struct attachment *attachment, struct error *error)
 {
     const struct agent_spec *spec = &attachment->spec;
     const struct loaded_policy *policy = attachment->policy;
-    auto_buf struct buf name = {}, text = {};
+    auto_buf struct buf name = {};
 
     if (!policy->text)
         return 0;
@@ -58,13 +55,11 @@ int store_save(const struct attachment *attachment, struct error *error)
     if (spec->pod || spec->tier)
         (void)json_object_update_new(saved,
                                      json_pack("{sO* si}", "pod", spec->pod, "tier", spec->tier));
-    if (spec->environment && json_object_set(saved, "setting", spec->environment) < 0)
-        text.failed = true;
-    put_json_line(&text, saved);
 
-    const int r = buf_result(&text)
-                      ?: replace_file_at(store, file_name(spec, &name), text.data, text.size,
-                                         !spec->transient);
+    const int r =
+        !saved || (spec->environment && json_object_set(saved, "setting", spec->environment) < 0)
+            ? -ENOMEM
+            : replace_json_at(store, file_name(spec, &name), saved, !spec->transient);
     return r < 0 ? fail(error, r, "cannot save the attachment in %s: %m", place(PLACE_STATE)) : 0;
 }
 
@@ -93,9 +88,8 @@ void store_remove_all(void)
 
 static void visit_file(const char *name, store_visitor *visit, void *data)
 {
-    auto_buf struct buf text = {};
-    const int r = read_file_at(store, name, MAX_SAVED_BYTES, &text);
-    json_auto_t *saved = r < 0 ? NULL : json_loads(buf_text(&text), JSON_REJECT_DUPLICATES, NULL);
+    json_auto_t *saved = NULL;
+    const int r = read_json_at(store, name, MAX_SAVED_BYTES, JSON_REJECT_DUPLICATES, &saved);
     const u64 version = json_count(saved, "version");
     struct error problem = {"it is damaged"};
 

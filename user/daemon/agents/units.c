@@ -42,10 +42,7 @@ static struct unit unit_of(const char *cgroup)
 
 static int open_markers(void)
 {
-    auto_buf struct buf path = {};
-
-    buf_printf(&path, "%s/unguarded", place(PLACE_RUN));
-    return open_made_directory(buf_text(&path), 0755);
+    return open_in_place(PLACE_RUN, "unguarded", 0755);
 }
 
 static int write_drop_in(const struct unit *unit)

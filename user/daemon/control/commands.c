@@ -27,16 +27,13 @@ static int command_map_groups(struct user_request *request, struct error *error)
 
 static json_t *agent_to_json(const struct attachment *agent)
 {
-    static const char *const shown[] = {"user", "workspace", "project", "command"};
     const struct attachment *parent = attachment_parent(agent);
     const struct loaded_policy *policy = agent->policy;
-    const u64 *ids =
-        core.kernel.agents[core.kernel.agents[agent->index].mark_holder ?: agent->index].marks;
+    const u64 *ids = marks_of(agent);
     json_t *marks = json_array();
 
     for (size_t i = 0; i < MAX_AGENT_MARKS && ids[i]; i++)
         (void)json_array_append_new(marks, policy_mark_name(policy, ids[i]));
-    const json_t *setting = agent->spec.environment;
     json_t *facts =
         json_pack("{ss so ss ss ss sI ss* sI sI so}", "name", agent->spec.name, "cgroup",
                   json_lossless(agent->spec.cgroup), "policy", policy->digest, "policy_name",
@@ -48,8 +45,7 @@ static json_t *agent_to_json(const struct attachment *agent)
                   parent ? parent->spec.name : NULL, "waiting", (json_int_t)agent->waiting,
                   "refused", (json_int_t)agent->refused, "marks", marks);
 
-    for (size_t i = 0; i < COUNT_OF(shown); i++)
-        (void)json_object_set(facts, shown[i], json_object_get(setting, shown[i]));
+    copy_members(facts, agent->spec.environment, TEXTS("user", "workspace", "project", "command"));
     if (agent->awaits_rules)
         set_member(facts, "awaits_rules", json_true());
     return facts;

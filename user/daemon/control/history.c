@@ -35,7 +35,7 @@ static bool is_owners(struct search *search, const json_t *record)
 
     /* A policy's record comes before the one that says whose the name is now. */
     const char *since = json_optional(search->since, name);
-    return since && strcmp(time, since) >= 0 && !streq(json_text(record, "type"), "policy");
+    return since && strcmp(time, since) >= 0 && !json_says(record, "type", "policy");
 }
 
 static void keep_if_own(void *data, const struct line *line)
@@ -44,7 +44,7 @@ static void keep_if_own(void *data, const struct line *line)
     json_auto_t *record = json_loadb(line->text, line->size, 0, NULL);
 
     if (!is_owners(search, record) ||
-        (search->order.agent[0] && !streq(json_text(record, "agent"), search->order.agent)))
+        (search->order.agent[0] && !json_says(record, "agent", search->order.agent)))
         return;
     if (search->newer.size > KEPT_BYTES) {
         search->is_cut = search->older.size;
@@ -102,7 +102,7 @@ static bool is_searching_for(const struct user_request *request)
             client->role == request->client->role ? client->data : NULL;
 
         if (other && other->step && client->peer.uid == request->client->peer.uid &&
-            streq(json_text(other->json, "do"), "history"))
+            json_says(other->json, "do", "history"))
             return true;
     }
     return false;

@@ -144,22 +144,23 @@ static void serve_monitor(struct client *client, const char *line)
 static int start_monitor(void)
 {
     static const struct client_role role = {.serve = serve_monitor};
-    auto_close int listener = listen_at(core.config.metrics_address), theirs = -EBADF;
-    struct client *monitor = listener < 0 ? NULL : client_for_child(&role, NULL, &theirs);
+    auto_close int listener = listen_at(core.config.metrics_address);
+    struct client *monitor = NULL;
 
-    if (!monitor)
-        return listener < 0 ? listener : -ENOMEM;
-    monitor->line_limit = 0;
+    if (listener < 0)
+        return listener;
 
     /* Every pod can reach a pod's port, and the metrics name pods and count their refusals. */
     const char *token = core.config.metrics_token;
-    json_auto_t *terms = json_pack("{sb so*}", "open", !token && !cluster, "token",
-                                   token ? json_lossless(token) : NULL);
-    auto_buf struct buf text = {};
-    put_json_line(&text, terms);
-    (void)child_start(&(struct child_plan){&monitor_job, "serving metrics", buf_text(&text),
-                                           .handed = {{"listener", listener}, {"daemon", theirs}},
-                                           .owner = &service.child});
+    (void)child_start(
+        &(struct child_plan){&monitor_job, "serving metrics",
+                             .json = json_pack("{sb so*}", "open", !token && !cluster, "token",
+                                               token ? json_lossless(token) : NULL),
+                             .handed = {{"listener", listener}}, .owner = &service.child,
+                             .role = &role, .ret_client = &monitor});
+    if (!monitor)
+        return -ENOMEM;
+    monitor->line_limit = 0;
     return 0;
 }
 

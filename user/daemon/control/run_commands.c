@@ -216,7 +216,7 @@ int command_saved(struct user_request *request, struct error *error)
 
         if (!agent->runner || !agent->spec.leader ||
             (agent->spec.owner ?: json_count(setting, "person")) != person_of(request) ||
-            !streq(json_text(setting, "project"), json_text(request->json, "project")))
+            !json_says(setting, "project", json_text(request->json, "project")))
             continue;
         agent->awaits_rules = true;
         client_send(agent->runner, json_pack("{sb}", "rules_changed", true));

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/proc.h"
+#include "base/socket.h"
 #include "base/time.h"
 #include "daemon/core/core.h"
 #include "daemon/core/records.h"
@@ -28,14 +29,6 @@ struct child {
 };
 
 static size_t unowned;
-
-static void record_failure(const char *name, const char *problem)
-{
-    struct error error;
-
-    error_format(&error, 0, "%s failed: %s", name, problem);
-    record_error(&error);
-}
 
 static void disown(struct child *child)
 {
@@ -84,7 +77,7 @@ static void record_status(const struct child *child, int status)
         buf_printf(&problem, "it was over the limit of %u s", child->job->patience_s);
     else
         buf_puts(&problem, "it was killed, or crashed");
-    record_failure(child->name, buf_text(&problem));
+    record_failure(0, "%s failed: %s", child->name, buf_text(&problem));
 }
 
 void child_await(struct child *awaited)
@@ -121,14 +114,28 @@ static int on_overdue(sd_event_source *source, uint64_t now, void *data)
     return 0;
 }
 
+/* Returns the child's end, which blocks. */
+static int open_channel(const struct child_plan *plan)
+{
+    auto_close int ours = -EBADF, theirs = -EBADF;
+    const int r = open_pair(&ours, &theirs) ?: or_errno(fcntl(ours, F_SETFL, O_NONBLOCK));
+    struct client *client = r < 0 ? NULL : client_new(TAKE_FD(ours), plan->role, plan->role_data);
+
+    if (plan->ret_client)
+        *plan->ret_client = client;
+    return client ? TAKE_FD(theirs) : r ?: -ENOMEM;
+}
+
 /* In the order in which the job names them. */
-static int list_descriptors(const struct child *child, const struct child_plan *plan,
+static int list_descriptors(const struct child *child, const struct child_plan *plan, int channel,
                             int ret[static MAX_DESCRIPTORS])
 {
     const int stdio[] = {child->input, child->output, child->complaints};
 
     for (int i = 0; i < MAX_DESCRIPTORS; i++)
-        ret[i] = i < FIRST_HANDED_FD ? stdio[i] : -EBADF;
+        ret[i] = i < FIRST_HANDED_FD                                      ? stdio[i]
+                 : plan->role && i == job_descriptor(plan->job, "daemon") ? channel
+                                                                          : -EBADF;
     for (size_t i = 0; i < MAX_HANDED && plan->handed[i].name; i++) {
         const int number = job_descriptor(plan->job, plan->handed[i].name);
 
@@ -142,8 +149,13 @@ static int list_descriptors(const struct child *child, const struct child_plan *
 static int open_input(const struct child_plan *plan)
 {
     auto_close int fd = memfd_create("input", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    const char *input = plan->input ?: "";
-    const int r = write_all(fd, input, plan->input_size ?: strlen(input));
+    auto_buf struct buf line = {};
+
+    if (plan->json)
+        put_json_line(&line, plan->json);
+
+    const char *input = plan->input ?: buf_text(&line);
+    const int r = buf_result(&line) ?: write_all(fd, input, plan->input_size ?: strlen(input));
 
     if (fd < 0 || r < 0 || lseek(fd, 0, SEEK_SET) < 0 ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) < 0)
@@ -168,6 +180,7 @@ static int watch(struct child *child)
 static int launch(const struct child_plan *plan)
 {
     CLEANUP(child_free) struct child *child = malloc(sizeof(*child));
+    auto_close int channel = child && plan->role ? open_channel(plan) : -EBADF;
     int descriptors[MAX_DESCRIPTORS];
 
     if (!child)
@@ -184,7 +197,9 @@ static int launch(const struct child_plan *plan)
     unowned += child->is_unowned;
     if (child->input < 0 || child->output < 0 || child->complaints < 0)
         return child->input < 0 ? child->input : negative_errno();
-    child->pid = list_descriptors(child, plan, descriptors) ?: or_errno(fork());
+    if (plan->role && channel < 0)
+        return channel;
+    child->pid = list_descriptors(child, plan, channel, descriptors) ?: or_errno(fork());
     if (child->pid == 0) /* with our environment, for its proxy settings and places */
         job_become(plan->job, descriptors, environ);
 
@@ -201,8 +216,10 @@ int child_start(const struct child_plan *plan)
 {
     const int r = plan->owner || unowned < MAX_UNOWNED_CHILDREN ? launch(plan) : -EBUSY;
 
+    json_decref(plan->json);
     if (r < 0 && plan->name)
-        record_failure(plan->name, r == -EBUSY ? "over the limit of 256 at once" : strerror(-r));
+        record_failure(0, "%s failed: %s", plan->name,
+                       r == -EBUSY ? "over the limit of 256 at once" : strerror(-r));
     return r;
 }
 

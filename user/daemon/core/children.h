@@ -6,6 +6,7 @@
 #include "base/buf.h"
 #include "base/job.h"
 #include "base/json.h"
+#include "daemon/core/client.h"
 
 #define MAX_UNOWNED_CHILDREN 256
 #define MAX_CHILD_VALUES 500000
@@ -29,10 +30,16 @@ struct child_plan {
     const char *name; /* for the record of its failure; NULL if that needs none */
     const void *input;
     size_t input_size; /* 0 for a string */
+    json_t *json;      /* in their place, as a line; it is released */
     struct handover handed[MAX_HANDED];
     struct child **owner; /* if given, this points to it while it runs */
     child_done *done;     /* if given, it is called after OWNER has been cleared */
     void *data;
+    /* If given, it is handed a connection to us as "daemon". That is in RET_CLIENT, if that is
+     * given, and is closed when the child's end is. */
+    const struct client_role *role;
+    void *role_data;
+    struct client **ret_client;
 };
 
 int child_start(const struct child_plan *plan);

@@ -152,17 +152,6 @@ struct client *client_new(int fd, const struct client_role *role, void *data)
     return TAKE_PTR(client);
 }
 
-struct client *client_for_child(const struct client_role *role, void *data, int *ret_theirs)
-{
-    int ends[2];
-
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return NULL;
-    *ret_theirs = ends[1];
-    (void)fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    return client_new(ends[0], role, data);
-}
-
 void client_pause(struct client *client, bool paused)
 {
     (void)sd_event_source_set_enabled(client->source, paused ? SD_EVENT_OFF : SD_EVENT_ON);

@@ -42,8 +42,6 @@ extern TAILQ_HEAD(client_list, client) clients;
 
 /* Takes FD, which may be a negative errno. Returns NULL if that fails. */
 struct client *client_new(int fd, const struct client_role *role, void *data);
-/* A connection whose other end, RET_THEIRS, is for a child. That end blocks. */
-struct client *client_for_child(const struct client_role *role, void *data, int *ret_theirs);
 /* Serves what has come from it, without waiting for the loop. Returns whether anything had. */
 bool client_read(struct client *client);
 /* Stops or resumes reading from it. */

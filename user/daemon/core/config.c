@@ -118,7 +118,7 @@ static void read_log(struct config *config, const struct node *node)
 static bool is_off(const struct node *node)
 {
     /* Helm reads YAML 1.1, in which the two are the same. */
-    return node && find_word(node->text ?: "", (const char *[]){"off", "false", NULL}) >= 0;
+    return node && find_word(node->text ?: "", TEXTS("off", "false")) >= 0;
 }
 
 static void read_retention(struct config *config, const struct node *node)

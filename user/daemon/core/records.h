@@ -14,3 +14,10 @@ void records_flush(bool durable);
 void record_daemon(const char *event, const char *reason);
 /* Also on stderr. */
 void record_error(const struct error *error);
+/* Likewise, of what error_format() makes of these. */
+#define record_failure(code, ...)                   \
+    do {                                            \
+        struct error failure_;                      \
+        error_format(&failure_, code, __VA_ARGS__); \
+        record_error(&failure_);                    \
+    } while (0)

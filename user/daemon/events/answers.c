@@ -2,6 +2,7 @@
 #include "daemon/events/answers.h"
 
 #include "audit/show.h"
+#include "base/links.h"
 #include "base/places.h"
 #include "base/proc.h"
 #include "base/time.h"
@@ -25,7 +26,7 @@ static void forget_if_beneath(const struct request_key *key, const struct reques
     const struct attachment *agent = attachment_at(key->agent);
 
     if (request->answer != ANSWER_PENDING && agent &&
-        cgroup_contains(outer->spec.cgroup, agent->spec.cgroup))
+        is_within(agent->spec.cgroup, outer->spec.cgroup))
         request_forget(&core.kernel, key);
 }
 
@@ -34,10 +35,6 @@ void answers_void(const struct attachment *agent)
     if (outstanding)
         (void)requests_visit(&core.kernel, forget_if_beneath, (void *)agent);
 }
-
-struct census {
-    u16 asks[MAX_AGENTS];
-};
 
 static bool is_useless(const struct request_key *key, const struct request *request)
 {
@@ -51,30 +48,29 @@ static bool is_useless(const struct request_key *key, const struct request *requ
 }
 
 static void count_or_forget(const struct request_key *key, const struct request *request,
-                            void *data)
+                            void *asks)
 {
-    struct census *census = data;
 
     if (is_useless(key, request))
         request_forget(&core.kernel, key);
     else if (request->answer != ANSWER_STANDING)
-        census->asks[key->agent % MAX_AGENTS]++;
+        ((u16 *)asks)[key->agent % MAX_AGENTS]++;
 }
 
 void answers_sweep(void)
 {
-    struct census census = {};
+    u16 census[MAX_AGENTS] = {};
 
     list_foreach(agent, &attached)
         outstanding |= core.kernel.agents[agent->index].asks > 0;
     if (!outstanding)
         return;
-    outstanding = requests_visit(&core.kernel, count_or_forget, &census) > 0;
+    outstanding = requests_visit(&core.kernel, count_or_forget, census) > 0;
     list_foreach(agent, &attached) {
         u32 *asks = &core.kernel.agents[agent->index].asks;
         const bool is_barred = (*asks & ASKS_BARRED) && agent->waiting >= MAX_PENDING_PER_AGENT;
 
-        *asks = census.asks[agent->index] | (is_barred ? ASKS_BARRED : 0);
+        *asks = census[agent->index] | (is_barred ? ASKS_BARRED : 0);
     }
 }
 
@@ -105,13 +101,12 @@ static void take_if_kept(const struct request_key *key, const struct request *re
 /* CALL is its record, or NULL. */
 static void deny_inherited(struct inherited_ask *ask, const json_t *call)
 {
-    static const char *const repeated[] = {"policy", "op",    "target",  "host",     "address",
-                                           "rule",   "layer", "process", "container"};
+    static const char *const repeated[] = {"policy", "op",    "target",  "host",      "address",
+                                           "rule",   "layer", "process", "container", NULL};
     json_t *members = json_pack("{sI ss ss}", "id", (json_int_t)EXCHANGE(ask->id, 0), "verdict",
                                 "deny", "reason", "daemon-restarted");
 
-    for (size_t i = 0; i < COUNT_OF(repeated); i++)
-        (void)json_object_set(members, repeated[i], json_object_get(call, repeated[i]));
+    copy_members(members, call, repeated);
     record_approval(attachment_at(ask->agent), "", members);
 }
 

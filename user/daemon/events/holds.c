@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "daemon/events/holds.h"
 
+#include "base/links.h"
 #include "base/proc.h"
 #include "base/time.h"
 #include "daemon/agents/agent_records.h"
@@ -419,7 +420,7 @@ int holds_stage(const struct peer *peer, u64 id, struct error *error)
 void holds_reset(const struct attachment *agent, const char *reason)
 {
     list_foreach(hold, &holds)
-        if (cgroup_contains(agent->spec.cgroup, hold->agent->spec.cgroup))
+        if (is_within(hold->agent->spec.cgroup, agent->spec.cgroup))
             refuse(hold, reason, ANSWER_PENDING);
     answers_void(agent);
 }

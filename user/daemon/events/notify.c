@@ -45,11 +45,8 @@ const struct job notifier_job = {"notifier-helper", .run = run_command, .rights 
 
 static void put_command_job(struct buf *out, const struct notifier *notifier, const char *body)
 {
-    json_auto_t *job = json_pack("{s[] ss*}", "command", "user", notifier->user);
-
-    vec_foreach(word, &notifier->command)
-        append_item(json_object_get(job, "command"), json_lossless(*word));
-    put_json_line(out, job);
+    put_new_json_line(out, json_pack("{so ss*}", "command", texts_to_json(&notifier->command),
+                                     "user", notifier->user));
     buf_puts(out, body);
 }
 
@@ -63,10 +60,9 @@ static void put_webhook_job(struct buf *out, const struct notifier *notifier, co
                   (const u8 *)body, strlen(body), code, sizeof(code), NULL))
         buf_put_hex(&signature, code, sizeof(code));
 
-    json_auto_t *job =
-        json_pack("{ss ss ss ss*}", "url", notifier->url, "signature", buf_text(&signature), "body",
-                  body, "authorities", notifier->authorities);
-    put_json_line(out, job);
+    put_new_json_line(out, json_pack("{ss ss ss ss*}", "url", notifier->url, "signature",
+                                     buf_text(&signature), "body", body, "authorities",
+                                     notifier->authorities));
 }
 
 void notify_people(u64 id, const char *request)

@@ -22,10 +22,8 @@ static const char *essence_of(const char *text, char room[static COMPARED_BYTES 
 void turns_note(struct attachment *agent, u64 seq, const json_t *tool_calls)
 {
     char room[COMPARED_BYTES + 3];
-    json_t *call;
-    size_t i;
 
-    json_array_foreach(tool_calls, i, call) {
+    json_foreach_item(call, tool_calls) {
         if (strlen(essence_of(json_text(call, "command"), room)) < strlen(" x "))
             continue;
         agent->asked = agent->asked ?: json_array();
@@ -39,14 +37,12 @@ void turns_note(struct attachment *agent, u64 seq, const json_t *tool_calls)
 u64 turn_of_command(const struct attachment *agent, const char *command)
 {
     char room[COMPARED_BYTES + 3];
-    json_t *asked;
-    size_t i;
 
     if (!agent || !agent->asked)
         return 0;
 
     const char *words = essence_of(memrchr(command, '/', strcspn(command, " ")) ?: command, room);
-    json_array_foreach(strlen(words) < strlen(" x ") ? NULL : agent->asked, i, asked)
+    json_foreach_item(asked, strlen(words) < strlen(" x ") ? NULL : agent->asked)
         if (strstr(words, json_text(asked, "words")) || strstr(json_text(asked, "words"), words))
             return json_count(asked, "seq");
     return 0;

@@ -3,9 +3,7 @@
 #include "daemon/gateway/gateways_parts.h"
 
 #include "base/text.h"
-#include "daemon/agents/agent_records.h"
 #include "daemon/agents/quota.h"
-#include "daemon/core/ledger.h"
 #include "daemon/events/answers.h"
 #include "daemon/mcp/tool_calls.h"
 #include "mcp/records.h"
@@ -27,17 +25,11 @@ static void suspect(struct attachment *agent, const json_t *request)
 
 json_t *take_finding_of(struct attachment *agent, const json_t *request)
 {
-    struct attachment *layer = agent;
+    struct attachment *layer = attachment_layer(agent, json_count(request, "layer"));
     const char *mark = json_optional(request, "mark");
 
-    for (u64 i = json_count(request, "layer"); i && attachment_parent(layer); i--)
-        layer = attachment_parent(layer);
-    if (quota_admits(agent, SHARE_REFUSALS, 1))
-        quota_charge(agent, SHARE_REFUSALS,
-                     record_json("finding", agent, describe_finding(request)));
-    else
-        ledger_borrow(1);
-    if (mark && streq(json_text(request, "kind"), "injection") &&
+    quota_record("finding", agent, describe_finding(request));
+    if (mark && json_says(request, "kind", "injection") &&
         !(layer->policy->header.flags & TABLE_AUDIT))
         suspect(agent, request);
     return json_pack("{sb}", "recorded", !mark || set_mark(layer, mark));

@@ -25,11 +25,6 @@
 
 static TAILQ_HEAD(, gateway_set) sets = TAILQ_HEAD_INITIALIZER(sets);
 
-static json_t *policies_of(struct attachment *agent, bool texts)
-{
-    return session_policies(&(struct session){.agent = agent}, texts);
-}
-
 static void tell_waiter(struct gateway_set *set, const char *problem)
 {
     struct error error;
@@ -131,30 +126,28 @@ static void start_process(struct gateway_slot *slot)
     static const struct job job = {GATEWAY_JOB};
     static const struct client_role role = {serve_gateway, on_hangup};
     struct gateway_set *set = slot->set;
-    auto_close int to_daemon = -EBADF;
-    auto_buf struct buf input = {}, name = {};
+    auto_buf struct buf name = {};
 
     (void)sd_event_source_set_enabled(slot->source, SD_EVENT_OFF);
     if (slot->process || !can_start(set))
         return;
     stop_process(slot);
 
-    json_auto_t *plan = policies_of(set->agent, true);
+    json_t *plan = session_policies(set->agent, true);
     json_decref(EXCHANGE(slot->stamp, json_incref(json_object_get(plan, "stamp"))));
     (void)json_object_update_new(plan,
                                  json_pack("{so ss sb}", "seed", seed_for(set->agent), "folder",
                                            buf_text(&set->folder), "has_keeper", set->door >= 0));
-    put_json_line(&input, plan);
     buf_printf(&name, "the gateway of %s", set->agent->spec.name);
     slot->started_ns = boot_ns();
-    slot->client = client_for_child(&role, slot, &to_daemon);
-    if (!slot->client || child_start(&(struct child_plan){
-                             &job, buf_text(&name), buf_text(&input),
-                             .handed = {{"daemon", to_daemon},
-                                        {"listener", slot->listener},
-                                        {"namespace", slot->namespace},
-                                        {"door", set->door < 0 ? to_daemon : set->door}},
-                             .owner = &slot->process, .done = on_end, .data = slot}) < 0)
+    /* A job is handed all that it names, and with no keeper it leaves its door alone. */
+    if (child_start(&(struct child_plan){
+            &job, buf_text(&name), .json = plan,
+            .handed = {{"listener", slot->listener},
+                       {"namespace", slot->namespace},
+                       {"door", set->door < 0 ? slot->listener : set->door}},
+            .owner = &slot->process, .done = on_end, .data = slot, .role = &role, .role_data = slot,
+            .ret_client = &slot->client}) < 0)
         on_end(slot, NULL);
 }
 
@@ -337,7 +330,7 @@ void gateways_forget_client(const struct client *client)
 static void review_set(struct gateway_set *set)
 {
     const char *kept = json_text(set->agent->policy->facts, "kept");
-    json_auto_t *present = policies_of(set->agent, false);
+    json_auto_t *present = session_policies(set->agent, false);
     const bool restarts = !set->agent->spec.transient && !streq(kept, set->kept);
 
     if (restarts) {

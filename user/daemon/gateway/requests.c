@@ -20,12 +20,11 @@ static const char *visit_in(const json_t *request, char room[static 24])
 
 static void record_allowed(struct gateway_slot *slot, const json_t *request, const char *subject)
 {
-    const struct attachment *layer = slot->set->agent;
+    const struct attachment *layer =
+        attachment_layer(slot->set->agent, json_count(request, "layer"));
     const char *target = json_text(request, "target");
     auto_buf struct buf details = {};
 
-    for (u64 i = json_count(request, "layer"); i && attachment_parent(layer); i--)
-        layer = attachment_parent(layer);
     if (json_optional(request, "credential"))
         put_text_member(&details, "credential", json_text(request, "credential"));
 
@@ -72,11 +71,7 @@ static json_t *list_marks(const struct attachment *agent)
     json_t *layers = json_array();
 
     for (; agent; agent = attachment_parent(agent))
-        append_item(
-            layers,
-            marks_to_json(
-                core.kernel.agents[core.kernel.agents[agent->index].mark_holder ?: agent->index]
-                    .marks));
+        append_item(layers, marks_to_json(marks_of(agent)));
     return json_pack("{so}", "marks", layers);
 }
 
@@ -93,7 +88,7 @@ static json_t *serve_as_gate(struct gateway_slot *slot, const json_t *request, c
         (void)snprintf(session.name, sizeof(session.name), "%s", server);
 
     json_t *reply = serve_gate(&session, request);
-    if (streq(json_text(request, "do"), "marks") && !json_object_get(reply, "policies"))
+    if (json_says(request, "do", "marks") && !json_object_get(reply, "policies"))
         json_decref(EXCHANGE(reply, list_marks(session.agent)));
     return reply;
 }

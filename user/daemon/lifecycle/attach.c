@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "daemon/lifecycle/attach.h"
 
+#include "base/links.h"
 #include "daemon/agents/agent_records.h"
 #include "daemon/agents/binding.h"
 #include "daemon/agents/processes.h"
@@ -12,7 +13,7 @@
 static int make_cgroup(const struct agent_spec *spec, struct error *error)
 {
     auto_close int slice =
-        cgroup_contains(RUN_SLICE, spec->cgroup) ? cgroup_make(RUN_SLICE) : cgroup_open("/");
+        is_within(spec->cgroup, RUN_SLICE) ? cgroup_make(RUN_SLICE) : cgroup_open("/");
 
     if (cgroup_remove(spec->cgroup) == -EBUSY)
         return fail(error, -EINVAL, "the cgroup %s still has processes; choose another --name",

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "daemon/lifecycle/baseline.h"
 
+#include "base/links.h"
 #include "daemon/core/core.h"
 #include "daemon/core/records.h"
 #include "daemon/lifecycle/attach.h"
@@ -101,7 +102,6 @@ bool baseline_follow(struct attachment *agent)
 {
     const struct attachment *baseline = the_baseline();
     struct attachment *layer = baseline_layer(agent);
-    auto_buf struct buf text = {};
     struct error error;
 
     child_cancel(&agent->step);
@@ -112,13 +112,11 @@ bool baseline_follow(struct attachment *agent)
     if (!baseline || !follows_baseline(agent))
         return false;
 
-    json_auto_t *job = json_pack("{sO sO* sI}", "template", baseline->spec.environment, "setting",
-                                 agent->spec.environment, "owner", (json_int_t)agent->spec.owner);
-    put_json_line(&text, job);
+    json_t *job = json_pack("{sO sO* sI}", "template", baseline->spec.environment, "setting",
+                            agent->spec.environment, "owner", (json_int_t)agent->spec.owner);
 
-    const int r = child_start(&(struct child_plan){&baseline_job, .input = buf_text(&text),
-                                                   .owner = &agent->step, .done = on_resolved,
-                                                   .data = agent});
+    const int r = child_start(&(struct child_plan){
+        &baseline_job, .json = job, .owner = &agent->step, .done = on_resolved, .data = agent});
     if (r < 0)
         finish(agent, fail(&error, r, "cannot start the policy compiler: %m"), &error);
     return true;
@@ -131,7 +129,7 @@ void baseline_review(const char *cgroup)
         struct attachment *agent = attachment_at(i);
 
         if (agent && !agent->removed_ns && follows_baseline(agent) &&
-            cgroup_contains(cgroup, agent->spec.cgroup))
+            is_within(agent->spec.cgroup, cgroup))
             (void)baseline_follow(agent);
     }
 }

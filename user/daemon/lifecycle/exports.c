@@ -17,13 +17,11 @@ static struct service services[MAX_EXPORTS];
 
 static void start_export(struct service *service, const struct export *export)
 {
-    json_auto_t *job = export_to_json(export);
-    auto_buf struct buf text = {}, name = {};
+    auto_buf struct buf name = {};
 
-    put_json_line(&text, job);
     buf_printf(&name, "the export %s", export->name);
-    (void)child_start(&(struct child_plan){&forward_job, buf_text(&name), buf_text(&text),
-                                           .owner = &service->child});
+    (void)child_start(&(struct child_plan){
+        &forward_job, buf_text(&name), .json = export_to_json(export), .owner = &service->child});
 }
 
 static void watch_export(struct service *service, const struct export *export)

@@ -47,7 +47,6 @@ static void record_outage(void)
 void maintenance_begin(void)
 {
     const u64 debt = ledger_recover();
-    struct error error;
 
     log_limit_begin();
     core.log.observe = pass_on;
@@ -58,13 +57,12 @@ void maintenance_begin(void)
                                                    : "loaded");
     record_outage();
     record_gap(NULL, "daemon-killed", debt);
-    if (!core.log.past.key_lost)
-        return;
-    error_format(&error, 0,
-                 "the key in %s is not the one that the log's last checkpoint names, so the log "
-                 "was cut or the key was lost; it goes on under a new key, log.%llu.pub",
-                 place(PLACE_STATE), core.log.new_key_seq);
-    record_error(&error);
+    if (core.log.past.key_lost)
+        record_failure(
+            0,
+            "the key in %s is not the one that the log's last checkpoint names, so the log "
+            "was cut or the key was lost; it goes on under a new key, log.%llu.pub",
+            place(PLACE_STATE), core.log.new_key_seq);
 }
 
 int maintenance_checkpoint(const char *reason)

@@ -67,10 +67,8 @@ static void restore_file(void *data, const char *file, const json_t *saved,
 {
     struct error error = *problem;
 
-    if (saved && restore(saved, &error) == 0)
-        return;
-    error_format(&error, 0, "cannot restore the saved attachment %s: %s", file, error.text);
-    record_error(&error);
+    if (!saved || restore(saved, &error) < 0)
+        record_failure(0, "cannot restore the saved attachment %s: %s", file, error.text);
 }
 
 /* An agent whose file is lost stays confined, under a name by which it can be detached. */

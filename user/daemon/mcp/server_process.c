@@ -151,14 +151,11 @@ void start_server_process(struct session *session, const int stdio[static 3])
     buf_put(&input, groups.data, groups.size);
     put_json_line(&input, plan);
     if (!input.failed)
-        (void)child_start(&(struct child_plan){&server_job,
-                                               NULL,
-                                               input.data,
-                                               input.size,
-                                               {{"stdin", stdio[0]},
-                                                {"stdout", stdio[1]},
-                                                {"stderr", stdio[2]},
-                                                {"caller", peer->pidfd},
-                                                {"cgroup", members}},
+        (void)child_start(&(struct child_plan){&server_job, NULL, input.data, input.size,
+                                               .handed = {{"stdin", stdio[0]},
+                                                          {"stdout", stdio[1]},
+                                                          {"stderr", stdio[2]},
+                                                          {"caller", peer->pidfd},
+                                                          {"cgroup", members}},
                                                .owner = &session->server_process});
 }

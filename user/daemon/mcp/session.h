@@ -17,4 +17,4 @@ struct session {
 };
 
 /* {stamp, policies} of the agent's layers; with no TEXTS only the stamp. */
-json_t *session_policies(const struct session *session, bool texts);
+json_t *session_policies(const struct attachment *agent, bool texts);

@@ -33,8 +33,7 @@ int session_policy(const struct attachment *agent, const char *name, struct buf 
         return fail(error, -EINVAL,
                     "the policy of %s registers no server \"%s\"; add it under \"servers\"",
                     agent->spec.name, name);
-    put_json_line(out, json_object_get(registration, "policy"));
-    out->size -= out->size > 0;
+    put_json_text(out, json_object_get(registration, "policy"));
     return out->failed ? fail(error, -ENOMEM, "%m") : 0;
 }
 
@@ -123,29 +122,26 @@ static int start_processes(struct session *session, struct error *error)
 {
     static const struct client_role gate = {hear_gate, sessions_forget_client};
     CLEANUP(pipes_done) struct pipes pipes = {{-EBADF, -EBADF}, {-EBADF, -EBADF}, {-EBADF, -EBADF}};
-    json_auto_t *job = session_policies(session, true);
     const int *stdio = session->caller->stdio;
-    auto_buf struct buf input = {};
-    auto_close int to_daemon = -EBADF;
 
-    (void)json_object_update_new(job, json_pack("{ss sI}", "name", session->name, "uid",
-                                                (json_int_t)session->caller->peer.uid));
-    put_json_line(&input, job);
     if (pipe2(pipes.to_server, O_CLOEXEC) < 0 || pipe2(pipes.from_server, O_CLOEXEC) < 0 ||
-        pipe2(pipes.remarks, O_CLOEXEC) < 0 ||
-        !(session->gate = client_for_child(&gate, session, &to_daemon)))
+        pipe2(pipes.remarks, O_CLOEXEC) < 0)
         return fail(error, negative_errno(), "cannot start the gate: %m");
     start_server_process(session,
                          (int[]){pipes.to_server[0], pipes.from_server[1], pipes.remarks[1]});
-    (void)child_start(&(struct child_plan){&gate_job, .input = buf_text(&input),
+
+    json_t *job = session_policies(session->agent, true);
+    set_member(job, "name", json_string(session->name));
+    set_count(job, "uid", session->caller->peer.uid);
+    (void)child_start(&(struct child_plan){&gate_job, .json = job,
                                            .handed = {{"from-client", stdio[0]},
                                                       {"to-client", stdio[1]},
                                                       {"client-stderr", stdio[2]},
                                                       {"from-server", pipes.from_server[0]},
                                                       {"to-server", pipes.to_server[1]},
-                                                      {"server-stderr", pipes.remarks[0]},
-                                                      {"daemon", to_daemon}},
-                                           .owner = &session->gate_process});
+                                                      {"server-stderr", pipes.remarks[0]}},
+                                           .owner = &session->gate_process, .role = &gate,
+                                           .role_data = session, .ret_client = &session->gate});
     return session->gate_process && session->server_process
                ? 0
                : fail(error, -EAGAIN, "cannot start the gate or the server");

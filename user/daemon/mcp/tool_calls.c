@@ -100,7 +100,7 @@ static json_t *judge_in_layers(const struct session *session, const struct layer
 
     /* Nothing is spent on a call that is to wait. */
     json_t *judgement = judge_tool(request, &keeper);
-    if (streq(json_text(judgement, "verdict"), "ask") && !json_object_get(judgement, "enforced")) {
+    if (json_says(judgement, "verdict", "ask") && !json_object_get(judgement, "enforced")) {
         const struct request_key key = key_of(session, request, judgement);
 
         if ((keeper.is_approved = request_stands(&core.kernel, &key)))
@@ -113,9 +113,9 @@ static json_t *judge_in_layers(const struct session *session, const struct layer
 
 static enum share share_of(const json_t *judgement)
 {
-    if (find_word(json_text(judgement, "outcome"), (const char *[]){"hold", "elicit", NULL}) >= 0)
+    if (find_word(json_text(judgement, "outcome"), TEXTS("hold", "elicit")) >= 0)
         return SHARE_REQUESTS;
-    return streq(json_text(judgement, "verdict"), "allow") ? SHARE_ACTIONS : SHARE_REFUSALS;
+    return json_says(judgement, "verdict", "allow") ? SHARE_ACTIONS : SHARE_REFUSALS;
 }
 
 /* Returns as call_settle() does. */
@@ -125,7 +125,7 @@ static u64 settle_judged(const struct session *session, const json_t *request,
     const struct layers layers = layers_of(session->agent);
     const u64 index = json_count(judgement, "layer");
     const struct attachment *layer = index < layers.count ? layers.items[index] : session->agent;
-    const bool is_held = streq(json_text(judgement, "outcome"), "hold");
+    const bool is_held = json_says(judgement, "outcome", "hold");
     auto_buf struct buf details = {}, shown = {};
     struct call call = {
         describe_tool_call(request, judgement, json_optional(request, "arguments"), &details),
@@ -171,24 +171,13 @@ void take_model_call(const struct session *session, const json_t *request)
     const struct layers layers = layers_of(session->agent);
     const struct tool_keeper keeper = keeper_of(&layers);
     const json_t *judgement = json_object_get(request, "judgement");
-    struct error error;
 
-    if (spend_tokens(request, &keeper) < 0) {
-        error_format(&error, 0, "the tokens that %s spent could not be counted",
-                     session->agent->spec.name);
-        record_error(&error);
-    }
-    if (streq(json_text(judgement, "outcome"), "allow"))
+    if (spend_tokens(request, &keeper) < 0)
+        record_failure(0, "the tokens that %s spent could not be counted",
+                       session->agent->spec.name);
+    if (json_says(judgement, "outcome", "allow"))
         turns_note(session->agent, settle_judged(session, request, judgement),
                    json_object_get(json_object_get(request, "call"), "tool_calls"));
-}
-
-static void note(const struct attachment *agent, const json_t *request)
-{
-    if (quota_admits(agent, SHARE_REFUSALS, 1))
-        quota_charge(agent, SHARE_REFUSALS, record_json("agent", agent, tool_note(request)));
-    else
-        ledger_borrow(1);
 }
 
 static json_t *settle(const struct session *session, const json_t *request)
@@ -204,12 +193,9 @@ static json_t *settle(const struct session *session, const json_t *request)
 
 static int open_accepted(struct error *error)
 {
-    auto_buf struct buf path = {};
+    const int dir = open_in_place(PLACE_STATE, "tools", 0700);
 
-    buf_printf(&path, "%s/tools", place(PLACE_STATE));
-
-    const int dir = open_made_directory(buf_text(&path), 0700);
-    return dir < 0 ? fail(error, dir, "cannot make %s: %m", buf_text(&path)) : dir;
+    return dir < 0 ? fail(error, dir, "cannot make %s/tools: %m", place(PLACE_STATE)) : dir;
 }
 
 /* Servers of one name in two projects may be two programs. */
@@ -252,10 +238,10 @@ json_t *serve_gate(struct session *session, const json_t *request)
 {
     const char *action = json_text(request, "do");
     const json_t *stamp = json_object_get(request, "stamp");
-    json_auto_t *present = stamp ? session_policies(session, false) : NULL;
+    json_auto_t *present = stamp ? session_policies(session->agent, false) : NULL;
 
     if (stamp && !json_equal(stamp, json_object_get(present, "stamp")))
-        return session_policies(session, true);
+        return session_policies(session->agent, true);
     if (streq(action, "judge"))
         return judge(session, request);
     if (streq(action, "pass"))
@@ -265,7 +251,7 @@ json_t *serve_gate(struct session *session, const json_t *request)
     if (streq(action, "offer"))
         return check_offers(session, json_object_get(request, "tools"));
     if (streq(action, "note"))
-        note(session->agent, request);
+        quota_record("agent", session->agent, tool_note(request));
     session->ended_well = streq(action, "end") && !json_count(request, "status");
     return json_object();
 }

@@ -9,7 +9,6 @@
 #include "kernel/pins.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <libgen.h>
 #include <link.h>
 #include <linux/openat2.h>
@@ -45,17 +44,12 @@ int open_node_folder(const char *path, bool make)
     return open_node_folder(path, false);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *at)
-{
-    return remove(path);
-}
-
 static void remove_copy(const char *name)
 {
     auto_buf struct buf path = {};
 
     buf_printf(&path, "%s/%s", place(PLACE_STATE), name);
-    (void)nftw(buf_text(&path), remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    remove_tree(buf_text(&path));
 }
 
 /* With ONLY_COMPARE, returns whether the copy differs. */
@@ -149,8 +143,7 @@ static int write_unit(void)
     const int r = units < 0    ? units
                   : wanted < 0 ? wanted
                                : buf_result(&text)
-                                     ?: replace_file_at(units, UNIT, text.data, text.size, true)
-                                            ?: or_errno(fchmodat(units, UNIT, 0644, 0));
+                                     ?: replace_public_file_at(units, UNIT, text.data, text.size);
     if (r == 0 && symlinkat(UNITS "/" UNIT, wanted, UNIT) < 0 && errno != EEXIST)
         return negative_errno();
     return r ?: or_errno(fsync(wanted));

@@ -62,24 +62,21 @@ static void hear(struct client *client, const char *line)
 void census_tick(void)
 {
     static const struct client_role counter = {.serve = hear};
-    auto_buf struct buf text = {};
 
-    if (!cluster->census_ns || boot_ns() < cluster->census_ns || cluster->census.service.child ||
+    if (!cluster->census_ns || boot_ns() < cluster->census_ns || cluster->census ||
         cluster->policy_watch.service.failing)
         return;
     cluster->census_ns = boot_ns() + PERIOD_NS;
 
-    json_auto_t *selectors = json_object();
+    json_t *selectors = json_object();
     json_foreach_member(name, policy, cluster->policies) {
         const json_t *finding = finding_for(name);
 
         if (json_optional(policy, "text") && (!finding || json_optional(finding, "fault")))
             (void)json_object_set(selectors, name, json_object_get(policy, "selector"));
     }
-    put_json_line(&text, selectors);
-    cluster_start_child(
-        &cluster->census, &counter,
-        (struct child_plan){&census_job, "looking for pods", .input = buf_text(&text)});
+    (void)child_start(&(struct child_plan){&census_job, "looking for pods", .json = selectors,
+                                           .owner = &cluster->census, .role = &counter});
 }
 
 int census_check(struct error *error)

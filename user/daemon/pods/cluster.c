@@ -8,18 +8,6 @@
 
 struct cluster *cluster;
 
-void cluster_start_child(struct collection *collection, const struct client_role *role,
-                         struct child_plan plan)
-{
-    auto_close int theirs = -EBADF;
-
-    if (!client_for_child(role, collection, &theirs))
-        return;
-    plan.owner = &collection->service.child;
-    plan.handed[0] = (struct handover){"daemon", theirs};
-    (void)child_start(&plan);
-}
-
 void pods_review_soon(void)
 {
     (void)sd_event_source_set_enabled(cluster->review, SD_EVENT_ONESHOT);
@@ -50,13 +38,10 @@ json_t *cluster_policies_for(const json_t *item)
 /* Posts an Event about OBJECT, which it releases. */
 static void post_warning(json_t *object, const char *reason, const char *message)
 {
-    json_auto_t *event = json_pack("{so ss so}", "involvedObject", object, "reason", reason,
-                                   "message", json_lossless(message));
-    auto_buf struct buf text = {};
+    json_t *event = json_pack("{so ss so}", "involvedObject", object, "reason", reason, "message",
+                              json_lossless(message));
 
-    put_json_line(&text, event);
-    (void)child_start(
-        &(struct child_plan){&event_job, "posting an Event", .input = buf_text(&text)});
+    (void)child_start(&(struct child_plan){&event_job, "posting an Event", .json = event});
 }
 
 void warn_of_pod(const json_t *item, const char *reason, const char *message)
@@ -69,10 +54,7 @@ void warn_of_pod(const json_t *item, const char *reason, const char *message)
 
 void warn_of_policy(const char *name, const json_t *policy, const char *reason, const char *message)
 {
-    struct error error;
-
-    error_format(&error, 0, "the ToolPolicy %s: %s", name, message);
-    record_error(&error);
+    record_failure(0, "the ToolPolicy %s: %s", name, message);
     post_warning(json_pack("{ss ss ss ss}", "apiVersion", API_VERSION, "kind", "ToolPolicy", "name",
                            name, "uid", json_text(policy, "uid")),
                  reason, message);

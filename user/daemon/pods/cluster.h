@@ -19,7 +19,8 @@ struct collection {
 
 struct cluster {
     struct pod_gate gate;
-    struct collection pod_watch, policy_watch, census;
+    struct collection pod_watch, policy_watch;
+    struct child *census;
     json_t *pods; /* by UID, as in kube/objects.h; NULL until they are told */
     /* Likewise by name, as each last was good if it ever was, with the selector of a later version
      * as `refused`. NULL if they are not known. */
@@ -50,9 +51,6 @@ void pods_review_soon(void);
 bool cluster_knows_policies(void);
 /* The texts by name of those that select this pod, with null for one that has no good text. */
 json_t *cluster_policies_for(const json_t *item);
-/* Starts a child that speaks as in kube/watch.h. PLAN needs no owner and no descriptors. */
-void cluster_start_child(struct collection *collection, const struct client_role *role,
-                         struct child_plan plan);
 void warn_of_policy(const char *name, const json_t *policy, const char *reason,
                     const char *message);
 /* Posts a Kubernetes Event about one of `pods`. */

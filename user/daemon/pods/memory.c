@@ -22,12 +22,11 @@
 /* MEMBER is the object that it must have. A file that is absent gives NULL. */
 static int load(const char *file, const char *member, json_t **ret, struct error *error)
 {
-    auto_buf struct buf path = {}, text = {};
+    auto_buf struct buf path = {};
 
     buf_printf(&path, "%s/%s", place(PLACE_STATE), file);
-    if (read_file_at(AT_FDCWD, buf_text(&path), MAX_SAVED_BYTES, &text) == -ENOENT)
+    if (read_json_at(AT_FDCWD, buf_text(&path), MAX_SAVED_BYTES, 0, ret) == -ENOENT)
         return 0;
-    *ret = json_loads(buf_text(&text), 0, NULL);
     if (json_count(*ret, "version") > SAVED_VERSION)
         return fail(error, -EPROTO,
                     "%s is from a later release, so nothing was touched; upgrade agbpf",
@@ -46,13 +45,10 @@ static void save(const char *file, json_t *saved)
     json_auto_t *owned = saved;
     auto_close int state = open_made_directory(place(PLACE_STATE), 0755);
     const int r = replace_json_at(state, file, owned, true);
-    struct error error;
 
-    if (r == 0)
-        return;
-    error_format(&error, r, "cannot save what is known of the cluster in %s/%s: %m",
-                 place(PLACE_STATE), file);
-    record_error(&error);
+    if (r < 0)
+        record_failure(r, "cannot save what is known of the cluster in %s/%s: %m",
+                       place(PLACE_STATE), file);
 }
 
 static void save_node(void)

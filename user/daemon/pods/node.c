@@ -143,7 +143,8 @@ static void keep_watching(struct collection *collection, const char *name, const
                      "%s was cut short; are they over the limit of 32 MiB?", name);
         service_note_state(&collection->service, true);
     }
-    cluster_start_child(collection, &watcher, (struct child_plan){job, .name = name});
+    (void)child_start(&(struct child_plan){job, name, .owner = &collection->service.child,
+                                           .role = &watcher, .role_data = collection});
 }
 
 void node_tick(void)

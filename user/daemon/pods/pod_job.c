@@ -170,7 +170,6 @@ void pod_job_consider(struct pod *pod, json_t *policies)
     const struct attachment *agent = attachment_on(pod->cgroup, 0);
     json_t *known = agent ? json_object_get(agent->spec.pod, "containers") : NULL;
     json_auto_t *containers = live_containers(pod);
-    auto_buf struct buf text = {};
     struct error error;
 
     if (!containers || (!agent && is_vacant(pod)) || !is_news(pod, policies, containers))
@@ -185,10 +184,9 @@ void pod_job_consider(struct pod *pod, json_t *policies)
                                                stack_groups(pod), "lasting",
                                                json_object_get(pod->item, "lasting"), "containers",
                                                containers)));
-    put_json_line(&text, pod->tried);
 
     const int r =
-        child_start(&(struct child_plan){&resolve_job, .input = buf_text(&text),
+        child_start(&(struct child_plan){&resolve_job, .json = json_incref(pod->tried),
                                          .owner = &pod->step, .done = on_resolved, .data = pod});
     if (r < 0)
         finish(pod, fail(&error, r, "cannot start the policy compiler: %m"), &error);

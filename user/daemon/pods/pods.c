@@ -44,18 +44,14 @@ static void find_pod(const char *path, u64 id)
     (void)TAKE_PTR(pod);
 }
 
-struct round {
-    struct buf ids; /* of the cgroups that are pods, or in one */
-};
-
-static void visit_cgroup(const char *path, void *data)
+/* IDS gets those of the cgroups that are pods, or in one. */
+static void visit_cgroup(const char *path, void *ids)
 {
-    struct round *round = data;
     const size_t size = pod_path_size(path);
     const u64 id = size ? cgroup_id(path) : 0;
 
     if (id)
-        buf_put(&round->ids, &id, sizeof(id));
+        buf_put(ids, &id, sizeof(id));
     if (id && !path[size])
         find_pod(path, id);
 }
@@ -110,15 +106,15 @@ static int compare_ids(const void *a, const void *b)
 }
 
 /* ENTRIES were listed before the walk, so one that it did not find is gone for good. */
-static void settle_entries(struct round *round, const struct buf *entries)
+static void settle_entries(struct buf *ids, const struct buf *entries)
 {
-    const size_t count = round->ids.size / sizeof(u64);
+    const size_t count = ids->size / sizeof(u64);
 
     if (count)
-        qsort(round->ids.data, count, sizeof(u64), compare_ids);
+        qsort(ids->data, count, sizeof(u64), compare_ids);
     buf_foreach(u64, id, entries)
-        if (!settle_arrival(*id) && !round->ids.failed &&
-            !(count && bsearch(id, round->ids.data, count, sizeof(u64), compare_ids)))
+        if (!settle_arrival(*id) && !ids->failed &&
+            !(count && bsearch(id, ids->data, count, sizeof(u64), compare_ids)))
             gate_forget(&cluster->gate, *id);
 }
 
@@ -142,17 +138,15 @@ static void release_departed(void)
 
 static int on_review(sd_event_source *source, void *data)
 {
-    auto_buf struct buf entries = {};
-    struct round round = {};
+    auto_buf struct buf entries = {}, ids = {};
 
     gate_list(cluster->gate.arrivals, &entries);
     gate_list(cluster->gate.pods, &entries);
-    cgroup_walk("/", visit_cgroup, &round);
+    cgroup_walk("/", visit_cgroup, &ids);
     list_foreach(pod, &cluster->present)
         (EXCHANGE(pod->found, false) ? review_pod : free_pod)(pod);
-    settle_entries(&round, &entries);
+    settle_entries(&ids, &entries);
     release_departed();
-    buf_done(&round.ids);
     return 0;
 }
 
