@@ -7,10 +7,11 @@ const char *const outcome_words[OUTCOMES] = {"allowed",          "asked",
                                              "stopped",          "stopped quietly",
                                              "would have asked", "would have been stopped"};
 
-void put_html(struct buf *out, const char *text)
+void put_between(struct buf *out, const char *before, const char *text, const char *after)
 {
     auto_buf struct buf visible = {};
 
+    buf_puts(out, before);
     put_display(&visible, text);
     for (const char *at = buf_text(&visible); *at; at++) {
         if (strchr("<>&\"'", *at))
@@ -18,12 +19,6 @@ void put_html(struct buf *out, const char *text)
         else
             buf_putc(out, *at);
     }
-}
-
-void put_between(struct buf *out, const char *before, const char *text, const char *after)
-{
-    buf_puts(out, before);
-    put_html(out, text);
     buf_puts(out, after);
 }
 

@@ -6,8 +6,7 @@
 
 extern const char *const outcome_words[OUTCOMES];
 
-void put_html(struct buf *out, const char *text);
-/* BEFORE and AFTER are markup of ours. */
+/* BEFORE and AFTER are markup of ours, and TEXT is escaped. */
 void put_between(struct buf *out, const char *before, const char *text, const char *after);
 /* Those that OBJECT has counts of, from FIRST on. */
 void put_outcomes(struct buf *out, const json_t *object, enum outcome first);

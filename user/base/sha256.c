@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "base/sha256.h"
 
+#include "base/arena.h"
+
 /* These calls run the same code as EVP's, which would first spend 6 million instructions on setting
  * its providers up, and then 900 on each digest. */
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
+#include <stdarg.h>
 
 /* With no table and a fixed count, the compiler does many bytes at once. */
 static void spell(const u8 *restrict digest, char *restrict ret)
@@ -28,6 +31,19 @@ int sha256_hex(const void *bytes, size_t size, char ret[static SHA256_HEX + 1])
         return -EIO;
     spell(digest, ret);
     return 0;
+}
+
+const char *sha256_printf(char ret[static SHA256_HEX + 1], const char *format, ...)
+{
+    auto_free char *text = NULL;
+    va_list arguments;
+
+    va_start(arguments, format);
+    const int size = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (size < 0 || sha256_hex(text, size, ret) < 0)
+        out_of_memory();
+    return ret;
 }
 
 int sha256_file(int fd, char ret[static SHA256_HEX + 1], void (*progress)(void *data, size_t size),

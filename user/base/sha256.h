@@ -8,6 +8,8 @@
 
 /* Lower-case hexadecimal, with a NUL. */
 int sha256_hex(const void *bytes, size_t size, char ret[static SHA256_HEX + 1]);
+/* Of that text. Returns RET; with no memory, the process ends. */
+const char *sha256_printf(char ret[static SHA256_HEX + 1], const char *format, ...) PRINTF(2);
 /* From where FD stands to its end. PROGRESS is told of each block. */
 int sha256_file(int fd, char ret[static SHA256_HEX + 1], void (*progress)(void *data, size_t size),
                 void *data);

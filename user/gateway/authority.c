@@ -19,11 +19,7 @@
 #define LEAF_USE_NS (DAY_S * NSEC_PER_SEC)
 #define KEPT_LEAVES 64
 
-#define DEFINE_FREE(type, function)                                                  \
-    static void free_##type(type **pointer) /* NOLINT(bugprone-macro-parentheses) */ \
-    {                                                                                \
-        function(*pointer);                                                          \
-    }
+#define DEFINE_FREE(type, function) DEFINE_RELEASE(free_##type, type, function)
 #define owned(type) CLEANUP(free_##type) type
 
 DEFINE_FREE(BIGNUM, BN_clear_free)
@@ -157,15 +153,6 @@ static int choose_protocol(SSL *tls, const u8 **ret, u8 *ret_size, const u8 *off
                : SSL_TLSEXT_ERR_NOACK;
 }
 
-bool wants_authorities(const SSL *tls)
-{
-    const u8 *name = NULL;
-    unsigned size = 0;
-
-    SSL_get0_alpn_selected(tls, &name, &size);
-    return size == strlen(AUTHORITY_PROTOCOL) && memcmp(name, AUTHORITY_PROTOCOL, size) == 0;
-}
-
 static SSL_CTX *new_context(const SSL_METHOD *method)
 {
     SSL_CTX *context = must_have(SSL_CTX_new(method));
@@ -179,6 +166,7 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
     (void)SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     (void)SSL_CTX_set_num_tickets(context, 0);
     (void)SSL_CTX_set_read_ahead(context, true);
+    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL); /* which only a server calls */
     return context;
 }
 
@@ -218,7 +206,6 @@ bool use_certificate(const char *text)
     owned(X509) *own = PEM_read_bio_X509(chain, NULL, NULL, NULL);
 
     for_callers = new_context(TLS_server_method());
-    SSL_CTX_set_alpn_select_cb(for_callers, choose_protocol, NULL);
 
     const bool fits =
         key && own && SSL_CTX_use_cert_and_key(for_callers, own, key, NULL, true) == 1;
@@ -229,26 +216,15 @@ bool use_certificate(const char *text)
     return fits;
 }
 
-SSL *tls_for_caller(int fd)
-{
-    owned(SSL) *tls = for_callers ? SSL_new(for_callers) : NULL;
-
-    if (!tls || !SSL_set_fd(tls, fd))
-        return NULL;
-    SSL_set_accept_state(tls);
-    return TAKE_PTR(tls);
-}
-
 SSL *tls_for_client(int fd, const char *host)
 {
-    if (!for_clients) {
+    if (host && !for_clients)
         for_clients = new_context(TLS_server_method());
-        SSL_CTX_set_alpn_select_cb(for_clients, choose_protocol, NULL);
-    }
 
-    X509 *leaf = leaf_for(host);
-    owned(SSL) *tls = leaf ? SSL_new(for_clients) : NULL;
-    if (!tls || SSL_use_cert_and_key(tls, leaf, leaf_key, NULL, true) != 1 || !SSL_set_fd(tls, fd))
+    X509 *leaf = host ? leaf_for(host) : NULL;
+    owned(SSL) *tls = SSL_new(host ? for_clients : for_callers);
+    if (!tls || !SSL_set_fd(tls, fd) ||
+        (host && (!leaf || SSL_use_cert_and_key(tls, leaf, leaf_key, NULL, true) != 1)))
         return NULL;
     SSL_set_accept_state(tls);
     return TAKE_PTR(tls);

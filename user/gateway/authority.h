@@ -13,7 +13,6 @@ void put_authority(struct buf *out);
 /* These return NULL if they fail. HOST is spelled as in struct site. */
 SSL *tls_for_client(int fd, const char *host);
 SSL *tls_for_server(int fd, const char *host, bool offers_http2);
-bool wants_authorities(const SSL *tls);
-/* For a gateway that stands alone. TEXT is PEM, with a chain and its key. */
+/* For a gateway that stands alone. TEXT is PEM, with a chain and its key.
+ * tls_for_client() shows it if it is given no HOST. */
 bool use_certificate(const char *text);
-SSL *tls_for_caller(int fd);

@@ -156,13 +156,13 @@ u32 shake_hands(struct channel *channel, const char **ret_problem)
     return 0;
 }
 
-const struct protocol *negotiated_protocol(const struct channel *channel)
+bool has_negotiated(const struct channel *channel, const char *protocol)
 {
     const u8 *name = NULL;
     unsigned size = 0;
 
     SSL_get0_alpn_selected(channel->tls, &name, &size);
-    return size == 2 && memcmp(name, "h2", 2) == 0 ? &http2 : &http1;
+    return size == strlen(protocol) && memcmp(name, protocol, size) == 0;
 }
 
 /* The loop says when there is more, which saves the read that would find nothing. */

@@ -82,7 +82,14 @@ void channel_end(struct channel *channel);
 void channel_close(struct channel *channel, const char *problem);
 /* As a step. RET_PROBLEM is set if it has failed. */
 u32 shake_hands(struct channel *channel, const char **ret_problem);
-const struct protocol *negotiated_protocol(const struct channel *channel);
+/* By ALPN. */
+bool has_negotiated(const struct channel *channel, const char *protocol);
+
+/* For a protocol that has one at a time. */
+static inline struct leg *leg_on(const struct channel *channel)
+{
+    return TAILQ_FIRST(&channel->legs);
+}
 
 void leg_join(struct leg *leg, struct channel *channel);
 /* For its exchange, which has no more use for it. */

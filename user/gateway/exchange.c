@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "gateway/gateway.h"
+#include "gateway/model_calls.h"
 #include "gateway/models.h"
 #include "gateway/remote_servers.h"
 #include "gateway/vault.h"
@@ -281,15 +282,19 @@ void exchanges_wake_at(enum exchange_stage stage)
 
 void exchanges_wake_for_models(void)
 {
-    list_foreach(exchange, &exchanges)
-        if (models_wait(exchange))
+    list_foreach(exchange, &exchanges) {
+        const struct model_call *call = exchange->model ? exchange->model->call : NULL;
+
+        /* It waits for a person's verdict, or for a model's. */
+        if (call && (call->held || call->screening.deadline_ns))
             exchange_wake(exchange);
+    }
 }
 
 bool exchanges_take_answer(u64 id, bool allow)
 {
     list_foreach(exchange, &exchanges) {
-        if (models_take_answer(exchange, id, allow)) {
+        if (exchange->model && model_call_take_answer(exchange->model->call, id, allow)) {
             exchange_wake(exchange);
             return true;
         }

@@ -72,8 +72,8 @@ struct http_call call_of(struct exchange *exchange);
 /* Records it as the floor's refusal, and puts what its client is to be told. */
 void put_floor_refusal(struct buf *out, struct exchange *exchange, const char *floor,
                        const char *message);
-/* That, and answers. */
-void refuse_request(struct exchange *exchange, int status, const char *floor, const char *message);
+/* That, and answers. Returns false, for a check that has failed to return. */
+bool refuse_request(struct exchange *exchange, int status, const char *floor, const char *message);
 
 /* judging.c */
 void judge_request(struct exchange *exchange);

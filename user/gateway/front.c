@@ -40,11 +40,10 @@ static bool find_caller(struct exchange *exchange)
             caller = caller_with_key(field_value(fields, *name));
         drop_field(fields, *name);
     }
-    if (caller)
-        gateway.caller = exchange->caller = caller;
-    else
-        refuse_request(exchange, 401, "credential", "it has no key that this gateway knows");
-    return caller;
+    if (!caller)
+        return refuse_request(exchange, 401, "credential", "it has no key that this gateway knows");
+    gateway.caller = exchange->caller = caller;
+    return true;
 }
 
 /* With no keys, another user or a web page could spend what is this user's. */
@@ -60,9 +59,7 @@ static bool is_from_owner(struct exchange *exchange)
              parse_one_site(host, strlen(host), HTTP_PORT, &site) || !is_loopback_host(site.host))
         problem = "it may be from a web page, since it has an Origin or a Host that is not this "
                   "machine's";
-    if (problem)
-        refuse_request(exchange, 403, "credential", problem);
-    return !problem;
+    return !problem || refuse_request(exchange, 403, "credential", problem);
 }
 
 static const struct provider_site *provider_for(const char *target)
@@ -104,10 +101,8 @@ static void readdress(struct exchange *exchange, const struct provider_site *pro
     request->target = EXCHANGE(target, request->target);
     put_site(&host, &provider->url.site, port_of_scheme(provider->url.is_secure));
     set_field(&request->fields, "Host", buf_text(&host));
-    for (const char *const *name = TEXTS("cookie", "forwarded", "x-forwarded-for",
-                                         "x-forwarded-host", "proxy-authorization");
-         *name; name++)
-        drop_field(&request->fields, *name);
+    drop_fields(&request->fields, TEXTS("cookie", "forwarded", "x-forwarded-for",
+                                        "x-forwarded-host", "proxy-authorization"));
     exchange->site = provider->url.site;
     exchange->route = route_to(provider);
 }
@@ -121,8 +116,7 @@ static void lend_key(struct exchange *exchange)
 
     if (!placeholder)
         return;
-    for (const char *const *name = key_headers; *name; name++)
-        drop_field(fields, *name);
+    drop_fields(fields, key_headers);
     buf_printf(&value, "%s%s", strcasecmp(header, "Authorization") == 0 ? "Bearer " : "",
                placeholder);
     set_field(fields, header, buf_text(&value));
@@ -135,12 +129,10 @@ bool route_request(struct exchange *exchange)
     models_route(exchange, provider ? provider->source : &(struct provider){.name = ""});
     if (gateway.callers.count ? !find_caller(exchange) : !is_from_owner(exchange))
         return false;
-    if (!provider) {
-        refuse_request(
+    if (!provider)
+        return refuse_request(
             exchange, 404, "model",
             "its path does not begin with the name of a provider, as in /openai/chat/completions");
-        return false;
-    }
     readdress(exchange, provider);
     lend_key(exchange);
     return true;

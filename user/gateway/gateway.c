@@ -170,3 +170,12 @@ int gateway_run(const json_t *job, int daemon, int listener, int door)
         say("the gateway cannot go on: %s", strerror(-r));
     return r < 0 ? EXIT_UNABLE : 0;
 }
+
+json_t *digest_to_json(const struct buf *text)
+{
+    char digest[SHA256_HEX + 1];
+
+    if (text->failed || sha256_hex(text->data, text->size, digest) < 0)
+        out_of_memory();
+    return json_string(digest);
+}

@@ -52,6 +52,9 @@ static inline void *must_have(void *memory)
     return memory;
 }
 
+/* The SHA-256 of TEXT. */
+json_t *digest_to_json(const struct buf *text);
+
 /* JOB is as job.h has it. DOOR may be missing. Returns an exit status when the daemon has gone. */
 int gateway_run(const json_t *job, int daemon, int listener, int door);
 int open_loops(void);

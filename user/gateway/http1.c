@@ -17,11 +17,6 @@ struct state {
     u64 unsent; /* of a body whose length was given; else ~0 */
 };
 
-static struct leg *leg_on(const struct channel *channel)
-{
-    return TAILQ_FIRST(&channel->legs);
-}
-
 static struct state *state_of(const llhttp_t *parser)
 {
     return ((struct channel *)parser->data)->state;

@@ -13,10 +13,9 @@ static json_t *issued; /* the oldest first */
 
 static const char *key_of(struct buf *out, const struct site *site, const char *token)
 {
-    char digest[SHA256_HEX + 1] = "";
+    char digest[SHA256_HEX + 1];
 
-    (void)sha256_hex(token, strlen(token), digest);
-    buf_printf(out, "%s %s", site->host, digest);
+    buf_printf(out, "%s %s", site->host, sha256_printf(digest, "%s", token));
     return buf_text(out);
 }
 

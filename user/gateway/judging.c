@@ -126,13 +126,10 @@ static json_t *digest_of(const struct matching *matching)
 {
     const struct http_call *call = &matching->call;
     auto_buf struct buf text = {};
-    char digest[SHA256_HEX + 1];
 
     buf_printf(&text, "%s %s %u %s ", call->method, call->site.host, call->site.port, call->target);
     buf_put(&text, call->body, call->body_size);
-    if (text.failed || sha256_hex(text.data, text.size, digest) < 0)
-        out_of_memory();
-    return json_string(digest);
+    return digest_to_json(&text);
 }
 
 static json_t *shown_body(const struct http_call *call)

@@ -39,31 +39,28 @@ bool take_policies(json_t *update)
     return !gateway.daemon.backend.gone;
 }
 
-static bool derive_secret(struct gateway_caller *caller, const char *seed, const char *name)
+static void derive_secret(struct gateway_caller *caller, const char *seed, const char *name)
 {
-    auto_buf struct buf text = {};
-
-    buf_printf(&text, "stand-ins %s %s", seed, name);
-    return !text.failed && sha256_hex(text.data, text.size, caller->secret) == 0;
+    (void)sha256_printf(caller->secret, "stand-ins %s %s", seed, name);
 }
 
 /* The policies of a gateway that has callers never change. */
 bool take_callers(const char *seed)
 {
     struct arena *arena = &gateway.context.arena;
-    bool is_sound = derive_secret(&gateway.own, seed, "");
 
+    derive_secret(&gateway.own, seed, "");
     json_foreach_index(i, listed, json_object_get(gateway.front, "callers")) {
         struct gateway_caller *caller =
             vec_push(arena, &gateway.callers, (struct gateway_caller){.number = i + 1});
 
         (void)snprintf(caller->key, sizeof(caller->key), "%s", json_text(listed, "key"));
-        is_sound &= derive_secret(caller, seed, json_text(listed, "name"));
+        derive_secret(caller, seed, json_text(listed, "name"));
         if (json_optional(listed, "policy"))
             vec_push(arena, &caller->layers, parse_layer(json_object_get(listed, "policy")));
         vec_push(arena, &caller->layers, gateway.own.layers.items[0]);
     }
-    return is_sound && !gateway.context.errors;
+    return !gateway.context.errors;
 }
 
 static json_t *for_caller(json_t *request)

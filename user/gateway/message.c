@@ -56,6 +56,14 @@ const char *field_value(const struct fields *fields, const char *name)
     return NULL;
 }
 
+u64 promised_bytes(const struct fields *fields)
+{
+    u64 size = 0;
+
+    (void)parse_number(field_value(fields, "content-length") ?: "", ~0ULL, &size);
+    return size;
+}
+
 size_t count_fields(const struct fields *fields, const char *name)
 {
     size_t count = 0;
@@ -124,6 +132,12 @@ static bool is_named(const char *name, const char *wanted)
 void drop_field(struct fields *fields, const char *name)
 {
     drop_where(fields, is_named, name);
+}
+
+void drop_fields(struct fields *fields, const char *const *names)
+{
+    for (; *names; names++)
+        drop_field(fields, *names);
 }
 
 void set_field(struct fields *fields, const char *name, const char *value)

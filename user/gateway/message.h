@@ -44,11 +44,15 @@ struct field field_after(const struct fields *fields, const char *value);
 
 /* The first, or NULL. */
 const char *field_value(const struct fields *fields, const char *name);
+/* Its Content-Length, or 0. */
+u64 promised_bytes(const struct fields *fields);
 size_t count_fields(const struct fields *fields, const char *name);
 /* Is TOKEN in the comma-separated list of one with that name? */
 bool field_lists(const struct fields *fields, const char *name, const char *token);
 void add_field(struct fields *fields, const char *name, const char *value);
 void drop_field(struct fields *fields, const char *name);
+/* NAMES ends with NULL. */
+void drop_fields(struct fields *fields, const char *const *names);
 void set_field(struct fields *fields, const char *name, const char *value);
 /* Removes those that are about one connection. */
 void drop_hop_fields(struct fields *fields);

@@ -119,14 +119,11 @@ static bool needs_past(const json_t *layers)
 static json_t *digest_of(const struct model_call *call, const json_t *target)
 {
     auto_buf struct buf text = {};
-    char digest[SHA256_HEX + 1];
 
     buf_puts(&text, json_string_value(target));
     vec_foreach(key, &call->screening.unapproved)
         buf_puts(&text, *key);
-    if (text.failed || sha256_hex(text.data, text.size, digest) < 0)
-        out_of_memory();
-    return json_string(digest);
+    return digest_to_json(&text);
 }
 
 /* NULL if the policies have changed. Where nothing bears on it but its rules, nobody is asked. */

@@ -50,10 +50,9 @@ static void find_provider(struct exchange *exchange, const struct http_call *cal
 static bool can_gather(const struct message *request)
 {
     CLEANUP(decoder_done) struct decoder decoder = {};
-    u64 size = 0;
 
-    (void)parse_number(field_value(&request->fields, "content-length") ?: "", ~0ULL, &size);
-    return size <= MAX_MODEL_BYTES && decoder_open(&decoder, &request->fields) >= 0;
+    return promised_bytes(&request->fields) <= MAX_MODEL_BYTES &&
+           decoder_open(&decoder, &request->fields) >= 0;
 }
 
 /* A gateway that stands alone lends its keys for calling models, and not for managing the account.
@@ -90,10 +89,9 @@ bool models_admit(struct exchange *exchange)
     if (model->is_read || !model->is_strict || is_harmless(exchange, &call))
         return true;
     exchange->is_quiet = is_for_telemetry(call.target);
-    refuse_request(
+    return refuse_request(
         exchange, 403, "model",
         "the gateway cannot read this endpoint, so the policy's rules on models could not hold");
-    return false;
 }
 
 bool is_model_call(const struct exchange *exchange)
@@ -262,18 +260,6 @@ void models_relay(struct exchange *exchange)
         answer_refused(exchange);
     else if (progress == CALL_GOES)
         pass_ready(exchange);
-}
-
-bool models_take_answer(struct exchange *exchange, u64 id, bool allow)
-{
-    return exchange->model && model_call_take_answer(exchange->model->call, id, allow);
-}
-
-bool models_wait(const struct exchange *exchange)
-{
-    const struct model_call *call = exchange->model ? exchange->model->call : NULL;
-
-    return call && (call->held || call->screening.deadline_ns);
 }
 
 void models_forget(struct exchange *exchange)

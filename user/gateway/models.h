@@ -32,9 +32,6 @@ void models_screen(struct exchange *exchange);
 /* Is its response theirs to pass on? */
 bool models_read(const struct exchange *exchange);
 void models_relay(struct exchange *exchange);
-bool models_take_answer(struct exchange *exchange, u64 id, bool allow);
-/* Does it wait for a model's verdict, or for a person's? */
-bool models_wait(const struct exchange *exchange);
 void models_forget(struct exchange *exchange);
 const char *provider_in_layer(const struct exchange *exchange, size_t layer);
 

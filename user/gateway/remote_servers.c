@@ -51,9 +51,7 @@ bool remote_admits(struct exchange *exchange, const struct http_call *call)
                               : could_be_rpc(call))
         problem =
             "an MCP message goes only by POST, to the \"url\" that the policy gives its server";
-    if (problem)
-        refuse_request(exchange, 403, "protocol", problem);
-    return !problem;
+    return !problem || refuse_request(exchange, 403, "protocol", problem);
 }
 
 bool remote_takes(struct exchange *exchange, const struct http_call *call)

@@ -53,17 +53,12 @@ void put_floor_refusal(struct buf *out, struct exchange *exchange, const char *f
     buf_printf(out, "agbpf refused %s (rule floor:%s): %s", buf_text(&target), floor, message);
 }
 
-void refuse_request(struct exchange *exchange, int status, const char *floor, const char *message)
+bool refuse_request(struct exchange *exchange, int status, const char *floor, const char *message)
 {
     auto_buf struct buf text = {};
 
     put_floor_refusal(&text, exchange, floor, message);
     answer_instead(exchange, status, "%s", buf_text(&text));
-}
-
-static bool refuse(struct exchange *exchange, int status, const char *floor, const char *message)
-{
-    refuse_request(exchange, status, floor, message);
     return false;
 }
 
@@ -86,8 +81,8 @@ static bool find_path(struct exchange *exchange)
     if (*target == '/' || (streq(target, "*") && streq(buf_text(&request->method), "OPTIONS")))
         return true;
     if (strncasecmp(target, scheme, strlen(scheme)) != 0)
-        return refuse(exchange, 400, "http",
-                      "its target is neither a path nor a URL of this connection's scheme");
+        return refuse_request(exchange, 400, "http",
+                              "its target is neither a path nor a URL of this connection's scheme");
 
     const size_t size = strcspn(target + strlen(scheme), "/?");
     exchange->path_offset = strlen(scheme) + size;
@@ -95,8 +90,8 @@ static bool find_path(struct exchange *exchange)
         parse_one_site(target + strlen(scheme), size, port_of_scheme(exchange->visit->is_secure),
                        &site) ||
         !streq(site.host, exchange->site.host) || site.port != exchange->site.port)
-        return refuse(exchange, 403, "host",
-                      "its URL has no path, or is for another host than its Host header");
+        return refuse_request(exchange, 403, "host",
+                              "its URL has no path, or is for another host than its Host header");
     if (!exchange->visit->is_to_proxy || exchange->visit->is_through_proxy)
         buf_drop(&request->target, EXCHANGE(exchange->path_offset, 0));
     return true;
@@ -110,7 +105,8 @@ static bool find_site(struct exchange *exchange)
     if (count_fields(fields, "host") != 1 ||
         parse_one_site(host, strlen(host), port_of_scheme(exchange->visit->is_secure),
                        &exchange->site))
-        return refuse(exchange, 400, "http", "it does not have one Host header with a host in it");
+        return refuse_request(exchange, 400, "http",
+                              "it does not have one Host header with a host in it");
     return find_path(exchange);
 }
 
@@ -147,8 +143,9 @@ static bool check_site(struct exchange *exchange)
     const u16 port = site->port;
 
     if (is_bound && (!streq(site->host, visit->site.host) || site->port != visit->site.port))
-        return refuse(exchange, 403, "host",
-                      "its Host header is not the host and port that the connection was made for");
+        return refuse_request(
+            exchange, 403, "host",
+            "its Host header is not the host and port that the connection was made for");
     if (!is_bound && is_direct) {
         site->port = visit->address.port;
         visit->site = *site;
@@ -159,8 +156,9 @@ static bool check_site(struct exchange *exchange)
     const bool is_covered = is_bound || any_layer_covers(site, address);
     if ((is_covered && (!known || port != site->port)) ||
         (!is_bound && !may_be_reached(visit, site, known)))
-        return refuse(exchange, 403, "host",
-                      "its host is not one that the agent may reach at this address and port");
+        return refuse_request(
+            exchange, 403, "host",
+            "its host is not one that the agent may reach at this address and port");
     if (!is_covered)
         forward(exchange);
     return is_covered;
@@ -226,9 +224,9 @@ static bool check_fields(struct exchange *exchange)
     fields_foreach(field, &exchange->request.fields)
         if (find_word(field.name, names) >= 0 &&
             !streq(field.value, field_value(&exchange->request.fields, "host")))
-            return refuse(exchange, 403, "host",
-                          "it has a header that names another "
-                          "path or host in place of its own");
+            return refuse_request(exchange, 403, "host",
+                                  "it has a header that names another "
+                                  "path or host in place of its own");
     return true;
 }
 
@@ -297,13 +295,11 @@ void gather_body(struct exchange *exchange)
 {
     const struct message *request = &exchange->request;
     const int r = request->has_ended ? decode_body(exchange) : 0;
-    u64 promised = 0;
 
-    (void)parse_number(field_value(&request->fields, "content-length") ?: "", ~0ULL, &promised);
     forget_gathered(exchange);
     all_gathered += exchange->gathered =
         queue_size(&request->body) + queue_size(&exchange->decoded);
-    if (promised > most_gathered(exchange) ||
+    if (promised_bytes(&request->fields) > most_gathered(exchange) ||
         queue_size(&request->body) > most_gathered(exchange) ||
         queue_size(&exchange->decoded) > most_gathered(exchange) ||
         all_gathered > MAX_ALL_WHOLE_BYTES) {

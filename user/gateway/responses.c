@@ -2,6 +2,7 @@
 /* From a server's response to the client's answer. Where no secret can be in it, that is a move. */
 #include "gateway/exchange.h"
 
+#include "base/text.h"
 #include "gateway/gateway.h"
 #include "gateway/models.h"
 #include "gateway/remote_servers.h"
@@ -28,10 +29,8 @@ void pass_head(struct exchange *exchange)
     answer->has_head = true;
     answer->has_body = response->has_body;
     answer->switches = response->switches;
-    if (exchange->decoder.kind) {
-        drop_field(&answer->fields, "content-encoding");
-        drop_field(&answer->fields, "content-length");
-    }
+    if (exchange->decoder.kind)
+        drop_fields(&answer->fields, TEXTS("content-encoding", "content-length"));
     if (response->status == 101) {
         add_field(&answer->fields, "Connection", "Upgrade");
         add_field(&answer->fields, "Upgrade", "websocket");

@@ -54,7 +54,7 @@ static u32 connect_tls(struct channel *channel)
                            ? "TLS failed: "
                            : "its certificate is not trusted: ",
                        problem);
-    return events ?: open_for(channel, negotiated_protocol(channel));
+    return events ?: open_for(channel, has_negotiated(channel, "h2") ? &http2 : &http1);
 }
 
 static u32 speak(struct channel *channel)

@@ -3,11 +3,6 @@
 #include "gateway/bounds.h"
 #include "gateway/channel.h"
 
-static struct leg *leg_on(const struct channel *channel)
-{
-    return TAILQ_FIRST(&channel->legs);
-}
-
 static void start(struct channel *channel)
 {
     channel->deadline_ns = 0;

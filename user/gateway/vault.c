@@ -311,9 +311,7 @@ bool check_credentials(struct exchange *exchange)
     const char *problem = check_query(exchange);
     fields_foreach(field, &exchange->request.fields)
         problem = problem ?: check_field(exchange, field);
-    if (problem)
-        refuse_request(exchange, 403, "credential", problem);
-    return !problem;
+    return !problem || refuse_request(exchange, 403, "credential", problem);
 }
 
 void await_credentials(struct exchange *exchange)

@@ -5,6 +5,7 @@
 #include "gateway/authority.h"
 #include "gateway/exchange.h"
 #include "gateway/gateway.h"
+#include "gateway/job.h"
 
 #include <agbpf/hello.h>
 
@@ -60,13 +61,21 @@ static u32 accept_tls(struct channel *channel)
         channel_close(channel, NULL);
     if (events || problem)
         return events;
-    channel_use(channel, negotiated_protocol(channel));
+    channel_use(channel, has_negotiated(channel, "h2") ? &http2 : &http1);
     channel->visit->speaks_http2 = channel->protocol == &http2;
-    if (wants_authorities(channel->tls)) {
+    if (has_negotiated(channel, AUTHORITY_PROTOCOL)) {
         queue_put(&channel->output, gateway.bundle.data, gateway.bundle.size);
         channel_end(channel);
     }
     return 0;
+}
+
+static void start_tls(struct channel *channel, const char *host)
+{
+    if ((channel->tls = tls_for_client(channel->fd, host)))
+        channel->step = accept_tls;
+    else
+        channel_close(channel, NULL);
 }
 
 /* Is it so of the address, by itself or under any of its names? */
@@ -114,10 +123,8 @@ static void begin_tls(struct channel *channel, const struct host_name *name)
     visit->is_secure = !visit->is_unread;
     if (visit->is_unread)
         exchange_begin_tunnel(channel);
-    else if ((channel->tls = tls_for_client(channel->fd, visit->site.host)))
-        channel->step = accept_tls;
     else
-        channel_close(channel, NULL);
+        start_tls(channel, visit->site.host);
 }
 
 /* Returns whether the bytes were enough to tell. */
@@ -185,10 +192,8 @@ static u32 greet_caller(struct channel *channel)
 {
     if (!json_optional(gateway.front, "certificate"))
         channel_use(channel, &http1);
-    else if ((channel->tls = tls_for_caller(channel->fd)))
-        channel->step = accept_tls;
     else
-        channel_close(channel, NULL);
+        start_tls(channel, NULL);
     return 0;
 }
 

@@ -5,9 +5,6 @@
 
 #include <stdarg.h>
 
-#define foreach_item(item, object, key) \
-    for (size_t i_ = 0; ((item) = json_array_get(json_object_get(object, key), i_)); i_++)
-
 static u64 number_in(const json_t *object, const char *key)
 {
     const double number = json_number_value(json_object_get(object, key));
@@ -49,7 +46,7 @@ static void read_choice(const struct event_reader *reader, const json_t *choice)
 {
     static const char *const keys[] = {"content", "refusal", "reasoning", "reasoning_content"};
     const json_t *delta = json_object_get(choice, "delta"),
-                 *said = delta ?: json_object_get(choice, "message"), *call;
+                 *said = delta ?: json_object_get(choice, "message");
     const u64 index = number_in(choice, "index");
     char track[TRACK_ROOM];
 
@@ -59,9 +56,10 @@ static void read_choice(const struct event_reader *reader, const json_t *choice)
         offer_delta(reader,
                     (struct delta){.text = json_object_get(said, keys[i]), .is_thought = i > 1},
                     name_track(track, "%llu.%s", index, keys[i]));
-    foreach_item(call, said, "tool_calls") read_function(
-        reader, name_track(track, "%llu.%llu", index, delta ? number_in(call, "index") : i_),
-        json_object_get(call, "function") ?: json_object_get(call, "custom"), delta);
+    json_foreach_index(i, call, json_object_get(said, "tool_calls"))
+        read_function(reader,
+                      name_track(track, "%llu.%llu", index, delta ? number_in(call, "index") : i),
+                      json_object_get(call, "function") ?: json_object_get(call, "custom"), delta);
     read_function(reader, name_track(track, "%llu.function", index),
                   json_object_get(said, "function_call"), delta);
     if (*json_text(choice, "finish_reason"))
@@ -70,9 +68,8 @@ static void read_choice(const struct event_reader *reader, const json_t *choice)
 
 static bool read_chat(json_t *event, const struct event_reader *reader)
 {
-    const json_t *choice;
-
-    foreach_item(choice, event, "choices") read_choice(reader, choice);
+    json_foreach_item(choice, json_object_get(event, "choices"))
+        read_choice(reader, choice);
     return false;
 }
 
@@ -93,15 +90,12 @@ static bool read_responses(json_t *event, const struct event_reader *reader)
                                        "response.incomplete", "error", NULL};
     const char *type = json_text(event, "type");
     const u64 index = number_in(event, "output_index");
-    const json_t *item, *part;
     char track[TRACK_ROOM];
 
-    foreach_item(item, event, "output")
-    {
-        const size_t position = i_;
+    json_foreach_index(position, item, json_object_get(event, "output")) {
 
         read_item(reader, position, item);
-        for (size_t j = 0; (part = json_array_get(json_object_get(item, "content"), j)); j++)
+        json_foreach_index(j, part, json_object_get(item, "content"))
             offer_delta(reader,
                         (struct delta){.text = json_object_get(part, "text"),
                                        .is_thought = json_says(item, "type", "reasoning")},
@@ -146,10 +140,10 @@ static bool read_anthropic(json_t *event, const struct event_reader *reader)
 {
     const char *type = json_text(event, "type");
     const u64 index = number_in(event, "index");
-    const json_t *block;
     char track[TRACK_ROOM];
 
-    foreach_item(block, event, "content") read_block(reader, i_, block, true);
+    json_foreach_index(i, block, json_object_get(event, "content"))
+        read_block(reader, i, block, true);
     if (after_prefix(type, "content_block_"))
         read_block(reader, index,
                    json_object_get(event, "delta") ?: json_object_get(event, "content_block"),
@@ -162,11 +156,9 @@ static bool read_anthropic(json_t *event, const struct event_reader *reader)
 static void read_candidate(const struct event_reader *reader, const json_t *candidate)
 {
     const u64 index = number_in(candidate, "index");
-    const json_t *part;
     char track[TRACK_ROOM];
 
-    foreach_item(part, json_object_get(candidate, "content"), "parts")
-    {
+    json_foreach_item(part, json_at(candidate, "content.parts")) {
         const json_t *call = json_object_get(part, "functionCall");
         const bool is_thought = json_flag(part, "thought");
 
@@ -183,9 +175,8 @@ static void read_candidate(const struct event_reader *reader, const json_t *cand
 
 static bool read_gemini(json_t *event, const struct event_reader *reader)
 {
-    const json_t *candidate;
-
-    foreach_item(candidate, json_object_get(event, "response") ?: event, "candidates")
+    json_foreach_item(candidate,
+                      json_object_get(json_object_get(event, "response") ?: event, "candidates"))
         read_candidate(reader, candidate);
     return false;
 }
@@ -230,9 +221,7 @@ void put_asked_command(struct buf *out, const json_t *arguments)
                  *command = json_object_get(object, "command") ?: json_object_get(object, "cmd");
 
     buf_puts(out, json_string_value(command) ?: "");
-    for (size_t i = 0; i < json_array_size(command); i++) {
-        const json_t *word = json_array_get(command, i);
-
+    json_foreach_index(i, word, command) {
         buf_puts(out, i ? " " : "");
         put_shell_word(out, json_string_value(word) ?: "", json_string_length(word));
     }

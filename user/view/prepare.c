@@ -29,14 +29,11 @@ struct plan {
 
 static const char *view_key(const struct plan *plan)
 {
-    const struct policy *policy = plan->checked->policy;
     const char *workspace = plan->environment->workspace;
-    const char *identity = arena_printf(plan->arena, "%s %s %s", plan->environment->agent ?: "",
-                                        policy->name, workspace);
     char digest[SHA256_HEX + 1];
 
-    if (sha256_hex(identity, strlen(identity), digest) < 0)
-        out_of_memory();
+    (void)sha256_printf(digest, "%s %s %s", plan->environment->agent ?: "",
+                        plan->checked->policy->name, workspace);
     return arena_printf(plan->arena, "%.64s-%.16s", basename(workspace), digest);
 }
 

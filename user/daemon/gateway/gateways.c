@@ -102,11 +102,10 @@ static int start_keeper(struct gateway_set *set)
 static json_t *seed_for(const struct attachment *agent)
 {
     const u64 *secret = core.kernel.control->secret;
-    auto_buf struct buf text = {};
     char seed[SHA256_HEX + 1];
 
-    buf_printf(&text, "authority %llx %llx %u", secret[0], secret[1], agent->serial);
-    return text.failed || sha256_hex(text.data, text.size, seed) < 0 ? NULL : json_string(seed);
+    return json_string(
+        sha256_printf(seed, "authority %llx %llx %u", secret[0], secret[1], agent->serial));
 }
 
 /* A `run` brings its keeper's door, and brings it again to each new daemon. */
