@@ -34,14 +34,14 @@ _Noreturn void out_of_memory(void);
         size_t count, capacity; \
     }
 
-#define vec_push(arena, vec, ...)                                                               \
-    ({                                                                                          \
-        __typeof__(*(vec)->items) item_ = (__VA_ARGS__);                                        \
-        if ((vec)->count == (vec)->capacity)                                                    \
-            (vec)->items =                                                                      \
-                arena_grow(arena, (vec)->items, (vec)->count, &(vec)->capacity, sizeof(item_)); \
-        (vec)->items[(vec)->count] = item_;                                                     \
-        &(vec)->items[(vec)->count++];                                                          \
+#define vec_push(arena, vec, ...)                                                          \
+    ({                                                                                     \
+        __typeof__(*(vec)->items) item_ = (__VA_ARGS__);                                   \
+        if ((vec)->count == (vec)->capacity)                                               \
+            (vec)->items = arena_grow(arena, (vec)->items, (vec)->count, &(vec)->capacity, \
+                                      sizeof(__typeof__(item_)));                          \
+        (vec)->items[(vec)->count] = item_;                                                \
+        &(vec)->items[(vec)->count++];                                                     \
     })
 
 #define vec_foreach(item, vec)                           \
