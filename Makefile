@@ -43,7 +43,7 @@ WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wstrict-prototypes -Wmi
 USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -DAGBPF_VERSION='"$(VERSION)"' -DBPF_OBJECT='"$(BUILD)/agbpf.bpf.o"' \
 	-Iinclude -Iuser $(LLHTTP_FLAGS)
 USER_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm
-BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(ARCH:amd64=x86) -Ibpf -Iinclude -Ivmlinux
+BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -fno-unroll-loops -g -D__TARGET_ARCH_$(ARCH:amd64=x86) -Ibpf -Iinclude -Ivmlinux
 
 # Programs on one hook are attached in this order: that of their files' names, whatever the folder.
 BPF_SOURCES := $(foreach name,$(sort $(notdir $(wildcard bpf/*/*.bpf.c))),$(wildcard bpf/*/$(name)))

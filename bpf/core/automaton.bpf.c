@@ -42,43 +42,51 @@ VERIFIED_ONCE int match_restart(struct work *work, u32 subject, u32 into)
     return 0;
 }
 
-static __always_inline const struct table_page *page_at(const struct work *work, u32 number)
+static __always_inline const struct table_page *page_at(void *pages, u32 number)
 {
-    void *pages = table_map(work->call.generation);
-
     return pages ? map_entry(pages, number) : NULL;
 }
+
+/* Leaves no list once it has taken the last pair. */
+static __always_inline int take_chain(struct work *work)
+{
+    struct scan *scan = &work->scan;
+    const struct table_page *page =
+        page_at(table_map(work->call.generation), scan->list / PAGE_CELLS);
+
+    if (!page)
+        return 1;
+
+    const u64 lacking = page->cells[scan->list % PAGE_CELLS] & ~scan->have;
+    const u64 value = page->cells[(scan->list + 1) % PAGE_CELLS];
+    scan_matches(work, scan->into)->words[value / 64 % MATCH_WORDS] |= is_zero(lacking)
+                                                                       << value % 64;
+    scan->list = value & LIST_END ? 0 : scan->list + 2;
+    return !scan->list;
+}
+
+DEFINE_LOOP(take_chains, take_chain)
 
 VERIFIED_ONCE int match_chains(struct work *work, u32 list, u64 have)
 {
     if (!work)
         return 1;
-    const struct table_page *page = page_at(work, list / PAGE_CELLS);
-    if (!page)
-        return scan_failed(work);
-
-    u64 *words = scan_matches(work, work->scan.into)->words;
-    for (u32 i = 0; i < LIST_MAX; i++) {
-        const u64 lacking = page->cells[(list + 2 * i) % PAGE_CELLS] & ~have;
-        const u64 value = page->cells[(list + 2 * i + 1) % PAGE_CELLS];
-
-        words[value / 64 % MATCH_WORDS] |= is_zero(lacking) << value % 64;
-        if (value & LIST_END)
-            return 0;
-    }
-    return scan_failed(work);
+    work->scan.list = list;
+    work->scan.have = have;
+    take_chains(work, LIST_MAX);
+    work->scan.failed |= work->scan.list;
+    return 0;
 }
 
 /* ORs the next masks of what has just matched into the words that their values name. */
-static __always_inline int take_matches(struct work *work)
+static __always_inline int take_matches(struct work *work, void *pages)
 {
     const u32 list = work->scan.list;
-    const struct table_page *page = page_at(work, list / PAGE_CELLS);
+    const struct table_page *page = page_at(pages, list / PAGE_CELLS);
     u64 *words = scan_matches(work, work->scan.into)->words;
 
     if (!page)
         return scan_failed(work);
-#pragma unroll
     for (u32 i = 0; i < MASKS_PER_TURN; i++) {
         const u64 value = page->cells[(list + 2 * i + 1) % PAGE_CELLS];
 
@@ -90,50 +98,51 @@ static __always_inline int take_matches(struct work *work)
     return 0;
 }
 
-/* A match, or a row on another page, ends the turn. */
-static __always_inline int feed_some(struct work *work, u32 *slot)
+#define CELL_LIST_AND_ROW ((u64)STATE_ROW << CELL_LIST_SHIFT | STATE_ROW)
+
+/* The turn ends at a match, at a row on another page, and at a page's first, as STATE_DEAD is. */
+static __always_inline int feed_some(struct work *work, void *pages)
 {
-    u32 state = *slot, done = 0;
-    const u32 page_number = state_page(state);
-    const struct table_page *page = page_at(work, page_number);
-    const u8 *bytes = input_at(work, work->scan.offset);
-    u32 left = work->scan.end - work->scan.offset;
+    struct scan *scan = &work->scan;
+    u64 cell = scan->states[scan->automaton % AUTOMATA];
+    const u64 second_row = state_page(cell) * PAGE_CELLS + 1;
+    const struct table_page *page = page_at(pages, state_page(cell));
+    const u8 *bytes = input_at(work, scan->offset);
+    u64 count = at_most(scan->end - scan->offset, BYTES_PER_TURN), done = 0;
 
     if (!page)
         return scan_failed(work);
-#pragma unroll
-    for (u32 i = 0; i < BYTES_PER_TURN; i++) {
-        barrier_var(left); /* or the loop would have no constant length to unroll */
-        if (i >= left)
+    while (done < count) {
+        cell = automaton_step(page, cell, bytes[done++]);
+        if ((cell & CELL_LIST_AND_ROW) - second_row >= PAGE_CELLS - 1)
             break;
-        done++;
-        if ((state & STATE_IDLE) && bytes[i] != '/' && bytes[i] != '\0')
-            continue;
-
-        const u64 cell = automaton_step(page, state, bytes[i]);
-        state = cell_state(cell);
-        work->scan.list = cell_list(cell);
-        if (cell_list(cell) || state == STATE_DEAD || state_page(state) != page_number)
-            break;
+        barrier_var(count); /* or the test would be for equality, which bounds nothing */
     }
-    *slot = state;
-    work->scan.offset += done;
+    scan->offset += done;
+    barrier();
+    scan->states[scan->automaton % AUTOMATA] = cell_state(cell);
+    scan->list = cell_list(cell);
     return 0;
+}
+
+static __always_inline bool is_dead(const struct scan *scan)
+{
+    return scan->states[scan->automaton % AUTOMATA] == STATE_DEAD;
 }
 
 /* The automata take the input in turn. */
 static __always_inline int feed_turn(struct work *work)
 {
     struct scan *scan = &work->scan;
-    u32 *state = &scan->states[scan->automaton % AUTOMATA];
+    void *pages = table_map(work->call.generation);
 
-    if (!scan->list && *state != STATE_DEAD && feed_some(work, state))
+    if (!scan->list && !is_dead(scan) && feed_some(work, pages))
         return 1;
     barrier();
-    if (scan->list && take_matches(work))
+    if (scan->list && take_matches(work, pages))
         return 1;
     barrier();
-    if (scan->list || (*state != STATE_DEAD && scan->offset != scan->end))
+    if (scan->list || (!is_dead(scan) && scan->offset != scan->end))
         return 0;
     scan->offset = scan->start;
     return ++scan->automaton == AUTOMATA || scan->states[FLOATING] == STATE_DEAD;

@@ -4,19 +4,17 @@
 #define SWAP_ATTEMPTS 8
 
 /* Zeros, which would not fit the stack. */
-OWN_MAP(no_spending, ARRAY, 1, u32, struct spending, 0);
+static struct spending no_spending;
 
-static __always_inline struct spending *spending_of(u32 index, const struct budget *budget,
+static __always_inline struct spending *spending_of(u32 serial, const struct budget *budget,
                                                     bool make)
 {
-    const struct agent *agent = agent_at(index);
-    const struct spending_key key = {agent ? agent->serial : 0, budget->id};
+    const struct spending_key key = {serial, budget->id};
     struct spending *found = bpf_map_lookup_elem(&spending, &key);
-    const struct spending *nothing = map_entry(&no_spending, 0);
 
-    if (found || !make || !nothing)
+    if (found || !make)
         return found;
-    bpf_map_update_elem(&spending, &key, nothing, BPF_NOEXIST);
+    bpf_map_update_elem(&spending, &key, &no_spending, BPF_NOEXIST);
     return bpf_map_lookup_elem(&spending, &key);
 }
 
@@ -41,9 +39,9 @@ static __always_inline u64 count_spent(const struct spending *spent, u32 slice)
     return count;
 }
 
-VERIFIED_ONCE int budget_is_spent(u32 agent, const struct budget *budget)
+VERIFIED_ONCE int budget_is_spent(u32 serial, const struct budget *budget)
 {
-    const struct spending *spent = budget ? spending_of(agent, budget, false) : NULL;
+    const struct spending *spent = budget ? spending_of(serial, budget, false) : NULL;
 
     if (!budget || !spent)
         return false;
@@ -69,9 +67,9 @@ static __always_inline bool add_to_slice(u64 *word, u32 slice)
 }
 
 /* It counts first and looks afterwards, so of two that race at least one sees the other. */
-VERIFIED_ONCE int budget_spend(u32 agent, const struct budget *budget, u32 beyond)
+VERIFIED_ONCE int budget_spend(u32 serial, const struct budget *budget, u32 beyond)
 {
-    struct spending *spent = budget ? spending_of(agent, budget, true) : NULL;
+    struct spending *spent = budget ? spending_of(serial, budget, true) : NULL;
 
     if (!budget || !spent)
         return SPEND_FAILED;
@@ -87,9 +85,9 @@ VERIFIED_ONCE int budget_spend(u32 agent, const struct budget *budget, u32 beyon
     return SPEND_TOO_LATE;
 }
 
-VERIFIED_ONCE int budget_stop(u32 agent, const struct budget *budget, u64 extra_ns)
+VERIFIED_ONCE int budget_stop(u32 serial, const struct budget *budget, u64 extra_ns)
 {
-    struct spending *spent = budget ? spending_of(agent, budget, false) : NULL;
+    struct spending *spent = budget ? spending_of(serial, budget, false) : NULL;
 
     if (budget && spent)
         spent->stopped_until_ns = bpf_ktime_get_boot_ns() + budget->window_ns + extra_ns;

@@ -4,7 +4,7 @@
 
 #include "core/maps.h"
 
-int budget_is_spent(u32 agent, const struct budget *budget);
+int budget_is_spent(u32 serial, const struct budget *budget);
 
 enum spend {
     SPEND_DONE,
@@ -13,6 +13,6 @@ enum spend {
 };
 
 /* With BEYOND, the call was judged as one over the budget. */
-int budget_spend(u32 agent, const struct budget *budget, u32 beyond);
+int budget_spend(u32 serial, const struct budget *budget, u32 beyond);
 /* Keeps it spent for its window and EXTRA_NS more, unless the daemon renews it. */
-int budget_stop(u32 agent, const struct budget *budget, u64 extra_ns);
+int budget_stop(u32 serial, const struct budget *budget, u64 extra_ns);

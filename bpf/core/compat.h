@@ -27,6 +27,14 @@
 #define VERIFIED_ONCE __noinline
 
 /*
+ * For a look-up that many functions make. The kernel copies the whole program for each one that it
+ * inlines, and for each stretch of code that it finds dead, so those are most of the cost of a
+ * load. A hidden function is verified anew at each call, and may return any pointer. It takes a
+ * frame.
+ */
+#define ONE_COPY __noinline __hidden
+
+/*
  * Defines the program of a hook. CO-RE cannot move a hook's arguments, so they have the kernel's
  * own names and types, and the loader compares them with the kernel's BTF; NAME_takes() is there
  * only to put them in ours. One called `unused` may be anything, and a `void *` any pointer.
@@ -64,10 +72,11 @@ static __always_inline bool is_set(const void *pointer)
 }
 
 /* VALUE if it is at most MAX, else MAX, in a form that the compiler cannot hide from the
- * verifier by reusing an unchecked copy. */
+ * verifier by reusing an unchecked copy. The wider case falls through, so the verifier takes it
+ * first, and need not follow the other. */
 static __always_inline u64 at_most(u64 value, const u64 max)
 {
-    asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "i"(max));
+    asm volatile("if %0 > %1 goto +1; goto +1; %0 = %1" : "+r"(value) : "i"(max));
     return value;
 }
 
@@ -130,8 +139,12 @@ static __always_inline struct task_struct *current_task(void)
     return bpf_get_current_task_btf();
 }
 
-/* For paths that are seldom taken. From 6.3, each pointer that is loaded from a trusted one, such
- * as current_task(), has the verifier search all of the kernel's BTF up to four times. */
+/* For reading only. From 6.3, each pointer that is loaded from a trusted one, such as
+ * current_task(), has the verifier search all of the kernel's BTF up to four times. This one is not
+ * trusted. */
+const struct task_struct *readable_task(void) __hidden;
+
+/* Where that would take a frame too many, or for an address that is to be probed further. */
 #define PROBE_CURRENT(...) PROBE((const struct task_struct *)bpf_get_current_task(), __VA_ARGS__)
 
 static __always_inline u64 mount_of(const struct vfsmount *mnt)
@@ -172,7 +185,7 @@ static __always_inline bool is_mount_point(const struct dentry *dentry)
 /* Overlayfs and the like act on their layers under borrowed credentials. */
 static __always_inline bool credentials_are_borrowed(void)
 {
-    const struct task_struct *task = current_task();
+    const struct task_struct *task = readable_task();
 
     return task->cred != task->real_cred;
 }
@@ -183,7 +196,7 @@ static __always_inline bool has_capability(u32 capability)
     u32 set = 0;
 
     bpf_probe_read_kernel(&set, sizeof(set),
-                          (const void *)(address_of(current_task()->cred) +
+                          (const void *)(address_of(readable_task()->cred) +
                                          bpf_core_field_offset(struct cred, cap_effective)));
     return set >> capability & 1;
 }
@@ -228,24 +241,6 @@ static __always_inline u64 inline_name_offset(void)
     return bpf_core_field_exists(older->d_iname) ? bpf_core_field_offset(older->d_iname) : 0;
 }
 
-/* bpftool 7.1 cannot link two files that call one kernel function, so only path.bpf.c uses this. */
-extern void *bpf_rdonly_cast(const void *object, u32 type) __ksym __weak;
-
-/* The count of the sequence lock at ADDRESS, or an odd number. The cast, which makes it a plain
- * load, came in 6.2; libbpf 1.1 cannot test for a function, so a type from 6.3 stands for it. */
-static __always_inline u32 read_sequence(u64 address)
-{
-    u32 sequence = 1;
-
-    if (bpf_core_type_exists(struct bpf_rb_root)) {
-        const struct seqcount *count =
-            bpf_rdonly_cast((const void *)address, bpf_core_type_id_kernel(struct seqcount));
-
-        return *(const volatile u32 *)&count->sequence;
-    }
-    return bpf_probe_read_kernel(&sequence, sizeof(sequence), (const void *)address) ? 1 : sequence;
-}
-
 /* From 6.14, execveat() with AT_EXECVE_CHECK asks whether a file may run, and runs nothing. */
 static __always_inline bool exec_is_only_asked_about(const struct linux_binprm *bprm)
 {
@@ -285,15 +280,20 @@ static __always_inline bool splice_passes_no_hook(void)
     return bpf_core_field_exists(struct proto_ops, sendpage);
 }
 
-/* Is the kernel string at ADDRESS this literal, or with PREFIX, does it start with it? */
-#define STRING_COMPARE(address, literal, size)                                    \
-    ({                                                                            \
-        char text_[sizeof(literal) + 1] = {};                                     \
-        bpf_probe_read_kernel_str(text_, sizeof(text_), (const void *)(address)); \
-        char differ_ = 0;                                                         \
-        _Pragma("unroll") for (u32 i_ = 0; i_ < (size); i_++) differ_ |=          \
-            text_[i_] ^ (literal)[i_];                                            \
-        differ_ == 0;                                                             \
+/* Are the first SIZE bytes of the kernel string at ADDRESS, or all of a shorter one, this literal?
+ */
+#define STRING_COMPARE(address, literal, size)                                          \
+    ({                                                                                  \
+        union {                                                                         \
+            char bytes[(size) + 1];                                                     \
+            u64 words[(size) / sizeof(u64) + 1];                                        \
+        } text_ = {.words = {}}, wanted_ = {.words = {}};                               \
+        u64 differ_ = 0;                                                                \
+        __builtin_memcpy(&wanted_, literal, sizeof(literal));                           \
+        bpf_probe_read_kernel_str(&text_, (size) + 1, (const void *)(address));         \
+        _Pragma("unroll") for (u32 i_ = 0; i_ <= (size) / sizeof(u64); i_++) differ_ |= \
+            text_.words[i_] ^ wanted_.words[i_];                                        \
+        differ_ == 0;                                                                   \
     })
 #define string_is(address, literal) STRING_COMPARE(address, literal, sizeof(literal))
 #define string_starts(address, literal) STRING_COMPARE(address, literal, sizeof(literal) - 1)

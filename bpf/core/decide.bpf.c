@@ -5,6 +5,8 @@
 #include "core/marks_budgets.h"
 #include "core/plain_callers.h"
 
+struct plain_caller plain_callers[PLAIN_CALLERS];
+
 /* Returns whether this layer is known to have no condition on the running program's path. The print
  * is taken once, before the walk, so that it never vouches for a later state of the tree. */
 VERIFIED_ONCE int caller_is_plain(struct work *work)
@@ -12,28 +14,25 @@ VERIFIED_ONCE int caller_is_plain(struct work *work)
     if (!work)
         return false;
     if (!work->call.caller_walked)
-        work->call.caller_print = callers_print();
+        take_callers_print(work);
 
-    const u64 *known = callers_place(work->call.generation);
-    return work->call.caller_print && known &&
-           *known == mix(work->call.caller_print, work->call.generation);
+    return work->call.caller_print &&
+           *callers_place(work) == mix(work->call.caller_print, work->call.generation);
 }
 
 /* After its path has been matched. */
 VERIFIED_ONCE int note_if_plain(struct work *work)
 {
-    u64 *place = work ? callers_place(work->call.generation) : NULL, named = 0;
+    u64 named = 0;
 
-    if (!work || !place)
+    if (!work)
         return 0;
-#pragma unroll
     for (u32 kind = 0; kind < KIND_COUNT; kind++)
-#pragma unroll
         for (u32 i = 0; i < RULE_WORDS; i++)
             named |= set_word(&work->matches[MATCH_CALLER], kind * CALLER_SETS + WHEN_PROGRAM, i) |
                      set_word(&work->matches[MATCH_CALLER], kind * CALLER_SETS + UNLESS_PROGRAM, i);
     if (!named && !work->scan.failed)
-        *place = mix(work->call.caller_print, work->call.generation);
+        *callers_place(work) = mix(work->call.caller_print, work->call.generation);
     return 0;
 }
 
@@ -66,7 +65,6 @@ static __always_inline void match_own(struct work *work)
                     sizeof(call->version));
     else if (call->flags & CALL_OWN_FILE)
         match_value(work, SUBJECT_CALLER, MATCH_CALLER, KEY_OWN, &call->version, 0);
-#pragma unroll
     for (u32 i = 0; i < RULE_WORDS; i++)
         call->sparing[i] =
             set_word(&work->matches[MATCH_CALLER], KIND_FILE * CALLER_SETS + UNLESS_USER, i);
@@ -77,7 +75,7 @@ VERIFIED_ONCE int match_caller(struct work *work)
 {
     if (!work)
         return 1;
-    const u32 uid = PROBE_CURRENT(real_cred, euid.val);
+    const u32 uid = readable_task()->real_cred->euid.val;
 
     match_clear(work, MATCH_CALLER);
     match_own(work);
@@ -109,20 +107,28 @@ VERIFIED_ONCE int assume_worst_caller(struct work *work, const struct table_head
     return 0;
 }
 
-/* Fixes the generation that this layer's ruling will use. Returns the next layer. */
-VERIFIED_ONCE int enter_layer(struct work *work, u32 index, u32 kind)
+/* Moves on to the next layer, and fixes the generation that its ruling will use. Returns false if
+ * no more are to be asked. */
+VERIFIED_ONCE int enter_layer(struct work *work, u32 kind)
 {
-    const struct agent *agent = agent_at(index);
+    const u32 index = work ? work->call.next_layer : 0;
 
-    if (!work)
-        return 0;
+    if (!work || !index)
+        return false;
+    if (work->call.peer && agent_encloses(index, work->call.peer)) {
+        work->call.spared = true;
+        return false;
+    }
+
+    const struct agent *agent = agent_at(index);
+    work->call.next_layer = 0;
     work->call.generation = agent ? *(volatile const u32 *)&agent->generation : 0;
     work->call.stamp = mix(work->call.stamp, work->call.generation);
 
     const struct table_header *table = table_header(work->call.generation);
     if (!table || !agent) {
         work->scan.failed = true;
-        return 0;
+        return true;
     }
     /* Whether a file may run is asked of the file rules too. */
     const u32 kinds = 1U << kind % KIND_COUNT | (kind == KIND_EXEC) << KIND_FILE;
@@ -140,7 +146,8 @@ VERIFIED_ONCE int enter_layer(struct work *work, u32 index, u32 kind)
     }
     if (has_history(table) || (table->conditional_kinds & kinds))
         settle_conditions(work, table, index, kinds);
-    return agent->parent;
+    work->call.next_layer = agent->parent;
+    return true;
 }
 
 /* Apart from its callers, whose every branch the verifier would follow for each question. */
@@ -218,14 +225,17 @@ VERIFIED_ONCE int rule_on(struct work *work, u32 question)
 }
 
 /* On a tie an outer layer's ask wins, so that the owner of the baseline is the one who answers. */
-static __always_inline void keep_stricter(struct outcome *outcome, u32 ruling, u32 generation)
+VERIFIED_ONCE int keep_stricter(struct outcome *outcome, u32 ruling, u32 generation)
 {
+    if (!outcome)
+        return 1;
     const bool both_ask =
         RULING_VERDICT(ruling) == VERDICT_ASK && RULING_VERDICT(outcome->ruling) == VERDICT_ASK;
 
     if (!outcome->generation || both_ask ||
         stricter_ruling(outcome->ruling, ruling) != outcome->ruling)
         *outcome = (struct outcome){ruling, generation};
+    return 0;
 }
 
 static __always_inline bool is_budgeted(const struct table_header *table, u32 rule)
@@ -264,7 +274,6 @@ VERIFIED_ONCE int weigh(struct work *work, u32 ruling)
         ruling = as_allow;
     if (RULING_VERDICT(ruling) == VERDICT_ASK && is_budgeted(table, RULING_RULE(ruling)))
         ruling |= RULING_BUDGET;
-#pragma unroll
     for (u32 i = 0; i < RULE_WORDS; i++) {
         call->asking_digest = mix(call->asking_digest, call->asking[i]);
         call->asking[i] = call->sparing[i] = 0;
@@ -353,7 +362,6 @@ VERIFIED_ONCE int conclude(struct work *work)
     else if (ruling_is_floor(ruling))
         result = floor_error(RULE_NUMBER(RULING_RULE(ruling)));
 
-#pragma unroll
     for (u32 layer = 0; layer < MAX_LAYERS && layer < work->call.layers; layer++)
         result = apply_effects(work, layer, result);
     if (result >= 0)

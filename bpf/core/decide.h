@@ -16,7 +16,7 @@
 #define RULING_UNASKED (1U << 22)  /* an ask that --no-ask made a deny */
 #define RULING_BUDGET (1U << 23)   /* by a rule with `after` */
 
-int enter_layer(struct work *work, u32 agent, u32 kind);
+int enter_layer(struct work *work, u32 kind);
 int rule_on(struct work *work, u32 question);
 int weigh(struct work *work, u32 ruling);
 int conclude(struct work *work);
@@ -25,16 +25,9 @@ int refuse_call(struct work *work, u32 ruling, u32 op);
 /* Asks JUDGE for its ruling under each layer's policy. */
 static __always_inline void judge_layers(struct work *work, u32 kind, int (*judge)(struct work *))
 {
-    u32 agent = work->call.agent;
-
-    for (u32 layer = 0; layer < MAX_LAYERS && agent; layer++) {
-        if (work->call.peer && agent_encloses(agent, work->call.peer)) {
-            work->call.spared = true;
-            break;
-        }
-        agent = enter_layer(work, agent, kind);
+    work->call.next_layer = work->call.agent;
+    for (u32 layer = 0; layer < MAX_LAYERS && enter_layer(work, kind); layer++)
         weigh(work, judge(work));
-    }
 }
 
 /* Returns 0 or the negative errno for the hook. */

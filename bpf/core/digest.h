@@ -31,10 +31,7 @@ static __always_inline bool recall_running_digest(u8 ret[static 32])
 
 static __always_inline void void_overlay_digests(void)
 {
-    struct control *state = the_control();
-
-    if (state)
-        __sync_fetch_and_add(&state->layer_epoch, 1);
+    __sync_fetch_and_add(&control.layer_epoch, 1);
 }
 
 /* For every open for writing and every truncation. Both take write access before their hook, and
@@ -60,12 +57,11 @@ static __always_inline void watch_layer(struct inode *inode)
 static __always_inline bool recall_digest(struct inode *inode, u8 ret[static 32])
 {
     const struct file_digest *digest = bpf_inode_storage_get(&digests, inode, NULL, 0);
-    const struct control *state = the_control();
 
-    if (!digest || !state || digest->state != DIGEST_VALID)
+    if (!digest || digest->state != DIGEST_VALID)
         return false;
     memory_barrier();
-    if (inode->i_sb->s_magic == OVERLAYFS_SUPER_MAGIC && digest->layer_epoch != state->layer_epoch)
+    if (inode->i_sb->s_magic == OVERLAYFS_SUPER_MAGIC && digest->layer_epoch != control.layer_epoch)
         return false;
     return bpf_probe_read_kernel(ret, sizeof(digest->sha256), digest->sha256) == 0;
 }
@@ -88,14 +84,13 @@ static __always_inline bool is_unsealed_memory(const struct file *file)
 static __always_inline bool compute_digest(struct file *file, u8 ret[static 32])
 {
     struct inode *inode = file->f_inode;
-    const struct control *state = the_control();
 
-    if (!state || inode->i_writecount.counter >= 0)
+    if (inode->i_writecount.counter >= 0)
         return false;
     if (recall_digest(inode, ret))
         return true;
 
-    const u32 layer_epoch = state->layer_epoch;
+    const u32 layer_epoch = control.layer_epoch;
     memory_barrier();
     if (bpf_ima_file_hash(file, ret, 32) != HASH_ALGO_SHA256)
         return false;

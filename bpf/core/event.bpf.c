@@ -11,13 +11,6 @@ VERIFIED_ONCE int floor_error(u32 floor)
     return -EPERM;
 }
 
-VERIFIED_ONCE int describe_current(struct event *event)
-{
-    if (event)
-        describe_task(event, current_task(), bpf_get_current_cgroup_id());
-    return 0;
-}
-
 /* Appends bytes of the input, and a NUL. */
 VERIFIED_ONCE int append_text(struct work *work, u32 offset, u32 size)
 {
@@ -34,9 +27,8 @@ VERIFIED_ONCE int append_text(struct work *work, u32 offset, u32 size)
 
 /* Each time that the daemon goes round the ring, an agent may put in as much as is still free. So
  * however many flood it, some is left for one that does not; and twice that for a prompt. */
-VERIFIED_ONCE int take_ring_share(u32 index, u32 size, u32 urgent)
+VERIFIED_ONCE int take_ring_share(struct agent *agent, u32 size, u32 urgent)
 {
-    struct agent *agent = agent_at(index);
     const u64 consumer = bpf_ringbuf_query(&events, BPF_RB_CONS_POS);
     const u64 producer = bpf_ringbuf_query(&events, BPF_RB_PROD_POS);
     const u64 room = RING_BYTES - at_most(producer - consumer, RING_BYTES);
@@ -61,7 +53,7 @@ static __always_inline int output(struct event *event, u64 size, bool urgent)
         return 0;
     if (!event->generation)
         event->generation = agent->generation;
-    if (put_in_ring(event, size, urgent) == 0)
+    if (put_in_ring(agent, event, size, urgent) == 0)
         return 0;
     /* A call that cannot be held is refused, and that refusal is what gets counted. */
     if ((event->type == EVENT_DECISION || event->type == EVENT_MARK) &&

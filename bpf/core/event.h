@@ -37,30 +37,28 @@ int send_event(struct work *work);
 static __always_inline void describe_task(struct event *event, const struct task_struct *task,
                                           u64 cgroup_id)
 {
-    const struct task_struct *probed = (const void *)address_of(task);
-
     event->time_ns = bpf_ktime_get_boot_ns();
     event->pid = task->tgid;
     event->tid = task->pid;
-    event->ppid = PROBE(probed, real_parent, tgid);
-    event->uid = PROBE(probed, real_cred, uid.val);
-    event->started_ns = PROBE(probed, group_leader, start_boottime);
+    event->ppid = task->real_parent->tgid;
+    event->uid = task->real_cred->uid.val;
+    event->started_ns = task->group_leader->start_boottime;
     event->image = task->self_exec_id;
     event->cgroup = cgroup_id;
 }
 
-int take_ring_share(u32 agent, u32 size, u32 urgent);
+int take_ring_share(struct agent *agent, u32 size, u32 urgent);
 
 /* Returns non-zero if the ring, or the agent's share of it, was full. Waking the daemon costs more
  * than most calls, so what is routine waits for its next poll. */
-static __always_inline int put_in_ring(struct event *event, u64 size, bool urgent)
+static __always_inline int put_in_ring(struct agent *agent, struct event *event, u64 size,
+                                       bool urgent)
 {
-    const struct control *state = the_control();
     const bool crowded = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) >= RING_BYTES / 8;
     const u64 wakeup =
-        urgent || crowded || !state || !state->polling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+        urgent || crowded || !control.polling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 
-    return (crowded && !take_ring_share(event->agent, size, urgent)) ||
+    return (crowded && !take_ring_share(agent, size, urgent)) ||
            bpf_ringbuf_output(&events, event, size, wakeup) != 0;
 }
 

@@ -16,6 +16,11 @@
 /* A refused execve() is often repeated at once, for the next directory in PATH. */
 #define EXEC_REFUSAL_NS (NSEC_PER_SEC / 2)
 
+static __noinline struct request *request_at(const struct request_key *key)
+{
+    return bpf_map_lookup_elem(&requests, key);
+}
+
 static __always_inline int hash_text_byte(struct work *work)
 {
     return hash_word_inline(work, work->text[at_most(work->scan.offset++, EVENT_TEXT_MAX)]);
@@ -48,7 +53,7 @@ static long signal_turn(u32 turn, u32 *signal)
     return bpf_send_signal_thread(*signal) == -EBUSY ? 0 : 1;
 }
 
-static __always_inline bool send_signal(u32 signal)
+static __noinline bool send_signal(u32 signal)
 {
     const long error = bpf_send_signal_thread(signal);
 
@@ -87,7 +92,7 @@ VERIFIED_ONCE int lasting_answer(u64 digest, u32 agent)
     const u64 now = bpf_ktime_get_boot_ns();
     struct request_key key = {digest, PROBE_CURRENT(group_leader, start_boottime),
                               task->tgid | ANY_THREAD, agent};
-    const struct request *request = bpf_map_lookup_elem(&requests, &key);
+    const struct request *request = request_at(&key);
 
     if (request && now < request->expires_ns)
         return request->answer;
@@ -97,7 +102,7 @@ VERIFIED_ONCE int lasting_answer(u64 digest, u32 agent)
     key.started_ns =
         slot ? PROBE(cgroup_ancestor(PROBE_CURRENT(cgroups, dfl_cgrp), slot->level), id) : 0;
     key.tid = 0;
-    request = bpf_map_lookup_elem(&requests, &key);
+    request = request_at(&key);
     return request && now < request->expires_ns ? request->answer : ANSWER_PENDING;
 }
 
@@ -111,7 +116,7 @@ VERIFIED_ONCE int take_late_answer(const struct request_key *thread)
 
     key.tid = current_task()->tgid | LATE_THREADS;
 
-    const struct request *late = bpf_map_lookup_elem(&requests, &key);
+    const struct request *late = request_at(&key);
     if (!late || bpf_ktime_get_boot_ns() >= late->expires_ns)
         return ANSWER_PENDING;
 
@@ -136,7 +141,7 @@ static __always_inline bool must_start_afresh(const struct work *work, struct re
 /* Uses up the answer for this call, if there is one. */
 static __always_inline u32 take_answer(struct work *work, struct request_key *key, u64 now)
 {
-    struct request *request = bpf_map_lookup_elem(&requests, key);
+    struct request *request = request_at(key);
 
     if (!request)
         return lasting_answer(key->digest, key->agent) ?: take_late_answer(key);
@@ -163,7 +168,7 @@ static __always_inline u32 take_answer(struct work *work, struct request_key *ke
  * SIGSTOP, so an answer that it misses is followed by the daemon's SIGCONT. */
 static __always_inline bool must_stay_stopped(const struct request_key *key)
 {
-    const struct request *request = bpf_map_lookup_elem(&requests, key);
+    const struct request *request = request_at(key);
 
     return request && request->answer == ANSWER_PENDING && request->stops;
 }
@@ -191,7 +196,7 @@ static __always_inline int file_request(struct work *work, struct request_key *k
  * KEY. */
 static __always_inline void abandon_request(struct request_key *key)
 {
-    const struct request *request = bpf_map_lookup_elem(&requests, key);
+    const struct request *request = request_at(key);
     const struct request kept = {.answer = ANSWER_PENDING, .id = request ? request->id : 0};
 
     bpf_map_delete_elem(&requests, key);
@@ -202,11 +207,9 @@ static __always_inline void abandon_request(struct request_key *key)
 
 static __always_inline u32 why_nobody_answers(void)
 {
-    const struct control *state = the_control();
-
-    if (!state || !state->daemon_pid)
+    if (!control.daemon_pid)
         return REASON_NO_DAEMON;
-    return state->heartbeat_ns ? REASON_SILENT : REASON_STALLED;
+    return control.heartbeat_ns ? REASON_SILENT : REASON_STALLED;
 }
 
 VERIFIED_ONCE int hold(struct work *work)

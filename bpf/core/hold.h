@@ -20,8 +20,7 @@ int kill_process(void);
 
 static __always_inline bool daemon_is_alive(u64 now)
 {
-    const struct control *state = the_control();
-    const u64 heartbeat = state ? state->heartbeat_ns : 0;
+    const u64 heartbeat = control.heartbeat_ns;
 
     return heartbeat && now < heartbeat + HEARTBEAT_STALE_NS;
 }

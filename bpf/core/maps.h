@@ -10,6 +10,9 @@
  * programs, starts empty with each, and may change freely.
  *
  * They are weak, so that the linker merges the copies of all the files that include a definition.
+ *
+ * A variable is reached with no look-up, which is quicker both to run and to load. A plain one is
+ * like an OWN_MAP, and one in a PINNED_SECTION like a MAP with one entry.
  */
 #define MAP(...) DEFINE_MAP(LIBBPF_PIN_BY_NAME, __VA_ARGS__)
 #define OWN_MAP(...) DEFINE_MAP(LIBBPF_PIN_NONE, __VA_ARGS__)
@@ -40,8 +43,8 @@
         __uint(max_entries, bytes);          \
     } name __weak SEC(".maps")
 
-MAP(control, ARRAY, 1, u32, struct control, BPF_F_MMAPABLE);
-MAP(members, ARRAY, 1, u32, struct members, BPF_F_MMAPABLE);
+extern struct control control SEC(PINNED_SECTION "control");
+extern struct members members SEC(PINNED_SECTION "members");
 MAP(agents, ARRAY, MAX_AGENTS, u32, struct agent, BPF_F_MMAPABLE);
 MAP(bindings, HASH, MAX_AGENTS * 8, struct binding_key, struct binding, BPF_F_NO_PREALLOC);
 MAP(requests, HASH, MAX_PENDING, struct request_key, struct request, 0);
@@ -72,33 +75,24 @@ static __always_inline void *map_entry(void *map, u32 index)
     return bpf_map_lookup_elem(map, &index);
 }
 
-static __always_inline struct control *the_control(void)
-{
-    return map_entry(&control, 0);
-}
-
-static __always_inline struct agent *agent_at(u32 index)
-{
-    return map_entry(&agents, index);
-}
+struct agent *agent_at(u32 index) __hidden;
 
 static __always_inline void *table_map(u32 generation)
 {
     return map_entry(&tables, generation % MAX_TABLES);
 }
 
-/* NULL if the table has been retired, and perhaps its index reused, since GENERATION was read. */
-static __always_inline const struct table_header *table_header(u32 generation)
+static __always_inline const struct table_header *header_in(void *pages, u32 generation)
 {
-    void *pages = table_map(generation);
     const struct table_header *header = pages ? map_entry(pages, 0) : NULL;
 
     return header && header->generation == generation ? header : NULL;
 }
 
+/* NULL if the table has been retired, and perhaps its index reused, since GENERATION was read. */
+const struct table_header *table_header(u32 generation) __hidden;
+
 static __always_inline u64 next_serial(void)
 {
-    struct control *state = the_control();
-
-    return state ? __sync_fetch_and_add(&state->serial, 1) + 1 : 0;
+    return __sync_fetch_and_add(&control.serial, 1) + 1;
 }

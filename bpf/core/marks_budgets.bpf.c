@@ -3,7 +3,7 @@
 
 #include "core/budget.h"
 #include "core/event.h"
-#include "core/hold.h"
+#include "core/share.h"
 
 static __always_inline struct effects *present_effects(struct work *work)
 {
@@ -21,10 +21,8 @@ static __always_inline const struct budget *budget_at(const struct table_header 
 }
 
 /* Returns -1 if the agent whose marks it shares is gone. */
-VERIFIED_ONCE int has_mark(u32 index, u64 id)
+VERIFIED_ONCE int has_mark(const struct agent *agent, u64 id)
 {
-    const struct agent *agent = marks_of(index);
-
     if (!agent)
         return -1;
     for (u32 i = 0; i < MAX_AGENT_MARKS && agent->marks[i]; i++)
@@ -34,10 +32,8 @@ VERIFIED_ONCE int has_mark(u32 index, u64 id)
 }
 
 /* Returns 1 if it is new, 0 if it was set already, and -1 if there is no room. */
-VERIFIED_ONCE int set_mark(u32 index, u64 id)
+VERIFIED_ONCE int set_mark(struct agent *agent, u64 id)
 {
-    struct agent *agent = marks_of(index);
-
     for (u32 i = 0; agent && i < MAX_AGENT_MARKS; i++) {
         const u64 found = __sync_val_compare_and_swap(&agent->marks[i], 0, id);
 
@@ -62,7 +58,7 @@ VERIFIED_ONCE int look_at_mark(struct work *work, const struct table_header *tab
     if (!work || !table)
         return 1;
     const struct mark *mark = mark_at(table, number);
-    const int found = has_mark(present_effects(work)->agent, mark->id);
+    const int found = has_mark(marks_of(present_effects(work)->agent), mark->id);
 
     if (found < 0)
         work->scan.failed = true;
@@ -121,7 +117,7 @@ VERIFIED_ONCE int look_at_budget(struct work *work, const struct table_header *t
     const struct budget *budget = budget_at(table, number);
     const u32 its_kinds = !!budget->rules[0] | !!budget->rules[1] << 1 | !!budget->rules[2] << 2;
 
-    if (!(its_kinds & kinds) || !budget_is_spent(present_effects(work)->agent, budget))
+    if (!(its_kinds & kinds) || !budget_is_spent(present_effects(work)->serial, budget))
         return 0;
     present_effects(work)->spent |= 1U << number % 32;
     for (u32 kind = 0; kind < KIND_COUNT; kind++) {
@@ -141,6 +137,7 @@ VERIFIED_ONCE int settle_conditions(struct work *work, const struct table_header
 
     struct effects *effects = present_effects(work);
     effects->agent = agent;
+    effects->serial = holder_of(agent).serial;
     effects->generation = work->call.generation;
     effects->spent = effects->had_marks = effects->any = 0;
 
@@ -214,7 +211,6 @@ VERIFIED_ONCE int note_fragility(struct work *work, const struct table_header *t
     return 0;
 }
 
-/* As apply_budgets(), but -EBUSY if a racing call took the last of the budget. */
 VERIFIED_ONCE int apply_budget(struct work *work, const struct table_header *table, u32 layer,
                                u32 number, int result)
 {
@@ -231,11 +227,11 @@ VERIFIED_ONCE int apply_budget(struct work *work, const struct table_header *tab
             effects->counting[kind][word_of(budget->rules[kind])] & bit_of(budget->rules[kind]);
     if (counts && result < 0 && beyond && budget->asks && (work->event.flags & EVENT_BUDGET) &&
         !work->event.reason)
-        budget_stop(effects->agent, budget, result == -ERESTARTNOINTR ? table->approval_ns : 0);
+        budget_stop(effects->serial, budget, result == -ERESTARTNOINTR ? table->approval_ns : 0);
     if (!counts || result < 0)
         return result;
 
-    const int spend = budget_spend(effects->agent, budget, beyond || (table->flags & TABLE_AUDIT));
+    const int spend = budget_spend(effects->serial, budget, beyond || (table->flags & TABLE_AUDIT));
     if (spend == SPEND_TOO_LATE && !(work->call.flags & CALL_NO_RESTART))
         return -EBUSY;
     if (spend != SPEND_DONE)
@@ -244,20 +240,21 @@ VERIFIED_ONCE int apply_budget(struct work *work, const struct table_header *tab
     return result;
 }
 
-VERIFIED_ONCE int sets_mark(struct work *work, const struct table_header *table, u32 layer,
-                            u32 number)
+/* Returns 1 if the call sets a mark that is new, and -1 if there is no room for it. */
+VERIFIED_ONCE int apply_mark(struct work *work, const struct table_header *table, u32 layer,
+                             u32 number)
 {
     u64 sets = 0;
 
     if (!work || !table)
-        return false;
+        return -1;
     const struct effects *effects = &work->effects[layer % MAX_LAYERS];
     const struct mark *mark = mark_at(table, number);
 
     for (u32 kind = 0; kind < KIND_COUNT; kind++)
         for (u32 i = 0; i < RULE_WORDS; i++)
             sets |= effects->marking[kind][i] & mark->set_by[kind][i];
-    return sets != 0;
+    return sets ? set_mark(marks_of(effects->agent), mark->id) : 0;
 }
 
 VERIFIED_ONCE int apply_marks(struct work *work, const struct table_header *table, u32 layer,
@@ -265,16 +262,14 @@ VERIFIED_ONCE int apply_marks(struct work *work, const struct table_header *tabl
 {
     if (!work || !table)
         return -EPERM;
-    const u32 agent = work->effects[layer % MAX_LAYERS].agent;
-
     for (u32 number = 0; number < MAX_MARKS && number < table->mark_count; number++) {
-        const u64 id = mark_at(table, number)->id;
-        const int is_new = sets_mark(work, table, layer, number) ? set_mark(agent, id) : 0;
+        const int is_new = apply_mark(work, table, layer, number);
 
         if (is_new < 0)
             return fault(work);
         if (is_new) {
-            send_notice(agent, EVENT_MARK, id);
+            send_notice(work->effects[layer % MAX_LAYERS].agent, EVENT_MARK,
+                        mark_at(table, number)->id);
             work->call.marked = true;
         }
     }
@@ -288,7 +283,5 @@ VERIFIED_ONCE int apply_budgets(struct work *work, const struct table_header *ta
         return -EPERM;
     for (u32 number = 0; number < MAX_BUDGETS && number < table->budget_count; number++)
         result = apply_budget(work, table, layer, number, result);
-    if (result == -EBUSY)
-        return prepare_restart() ? -ERESTARTNOINTR : fault(work);
     return result;
 }

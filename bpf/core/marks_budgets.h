@@ -2,7 +2,7 @@
 /* What an agent has done so far: its marks, and what it has spent of its budgets. */
 #pragma once
 
-#include "core/work.h"
+#include "core/hold.h"
 
 /* On entering a layer: finds which conditional rules of these KINDS hold. */
 int settle_conditions(struct work *work, const struct table_header *table, u32 agent, u32 kinds);
@@ -11,8 +11,8 @@ int note_effects(struct work *work, const struct table_header *table, u32 questi
                  u64 covering);
 /* Notes the marks that, once set, could take a connection's permission away. */
 int note_fragility(struct work *work, const struct table_header *table);
-/* For one layer. RESULT is what the hook would return. They return that, or another negative errno.
- */
+/* For one layer. RESULT is what the hook would return. They return that, or another negative errno:
+ * -EBUSY if a racing call took the last of a budget. */
 int apply_budgets(struct work *work, const struct table_header *table, u32 layer, int result);
 int apply_marks(struct work *work, const struct table_header *table, u32 layer, int result);
 
@@ -31,6 +31,8 @@ static __always_inline int apply_effects(struct work *work, u32 layer, int resul
     if (!table)
         return result < 0 ? result : fault(work);
     result = apply_budgets(work, table, layer, result);
+    if (result == -EBUSY)
+        return prepare_restart() ? -ERESTARTNOINTR : fault(work);
     return result < 0 ? result : apply_marks(work, table, layer, result);
 }
 

@@ -3,16 +3,24 @@
 
 char licence_tag[] SEC("license") = "GPL";
 
-/* Moves AT one level down the trie, with the level of its agent as `users`. Returns 0 where the
- * path leaves it. */
-VERIFIED_ONCE int descend_binding(u64 cgroup, u32 level, u64 anchor, struct binding *at)
-{
-    const struct kernfs_node *node = cgroup_ancestor((const struct cgroup *)cgroup, level);
+struct descent {
+    u32 node;
+    u32 level; /* that comes next */
+    u32 agent;
+    u32 agent_level;
+};
 
-    if (!at)
+/* Moves AT one level down the trie. Returns 0 where the path ends, or leaves the trie. */
+VERIFIED_ONCE int descend_binding(u64 address, struct descent *at)
+{
+    const struct cgroup *cgroup = (const struct cgroup *)address;
+
+    if (!at || at->level > (u32)PROBE(cgroup, level))
         return 0;
+
+    const struct kernfs_node *node = cgroup_ancestor(cgroup, at->level++);
     if (!at->node) {
-        at->node = PROBE(node, id) == anchor ? BINDING_ROOT : 0;
+        at->node = PROBE(node, id) == control.anchor ? BINDING_ROOT : 0;
         return 1;
     }
 
@@ -25,9 +33,10 @@ VERIFIED_ONCE int descend_binding(u64 cgroup, u32 level, u64 anchor, struct bind
         if (!next)
             return 0;
         at->node = next->node;
-
-        if (next->agent)
-            *at = (struct binding){next->node, next->agent, level};
+        if (next->agent) {
+            at->agent = next->agent;
+            at->agent_level = at->level - 1;
+        }
         if (size <= BINDING_PIECE)
             return 1;
     }
@@ -44,30 +53,23 @@ VERIFIED_ONCE int names_monitor(u64 address, u32 level)
 
 VERIFIED_ONCE int find_member(u64 cgroup, u64 id)
 {
-    const struct control *state = the_control();
-    struct members *cache = map_entry(&members, 0);
-    struct binding at = {};
-
-    if (!state || !cache)
-        return 0; /* cannot happen: both are arrays */
+    struct descent at = {};
 
     /* The epoch is read first, so a result that a concurrent attach outdates is born void. */
-    const u64 tag = member_tag(id, *(volatile const u32 *)&state->epoch);
+    const u64 tag = member_tag(id, *(volatile const u32 *)&control.epoch);
     memory_barrier();
 
-    const u32 depth = PROBE((const struct cgroup *)cgroup, level);
-
-    for (u32 level = 0; level <= depth && level <= MAX_HOST_DEPTH; level++)
-        if (!descend_binding(cgroup, level, state->anchor, &at))
+    for (u32 level = 0; level <= MAX_HOST_DEPTH; level++)
+        if (!descend_binding(cgroup, &at))
             break;
 
     struct agent *agent = agent_at(at.agent);
     if (agent)
-        agent->level = at.users;
-    if (agent && (agent->flags & AGENT_POD) && names_monitor(cgroup, at.users + 1))
+        agent->level = at.agent_level;
+    if (agent && (agent->flags & AGENT_POD) && names_monitor(cgroup, at.agent_level + 1))
         at.agent = 0;
     if (tag >> (64 - MEMBER_BITS) == 0)
-        cache->words[id % (1 << MEMBER_BITS)] = tag << MEMBER_BITS | at.agent;
+        members.words[id % (1 << MEMBER_BITS)] = tag << MEMBER_BITS | at.agent;
     return at.agent;
 }
 

@@ -39,16 +39,10 @@ static __always_inline u64 member_tag(u64 cgroup_id, u32 epoch)
 /* The innermost agent of a cgroup. All that a process outside every agent ever pays for. */
 static __always_inline u32 known_member(u64 id)
 {
-    const struct control *state = the_control();
-    const struct members *cache = map_entry(&members, 0);
+    const u64 word = *(volatile const u64 *)&members.words[id % (1 << MEMBER_BITS)];
 
-    if (state && cache) {
-        const u64 word = *(volatile const u64 *)&cache->words[id % (1 << MEMBER_BITS)];
-
-        if (word >> MEMBER_BITS == member_tag(id, state->epoch))
-            return word % (1 << MEMBER_BITS);
-    }
-    return MEMBER_UNKNOWN;
+    return word >> MEMBER_BITS == member_tag(id, control.epoch) ? word % (1 << MEMBER_BITS)
+                                                                : MEMBER_UNKNOWN;
 }
 
 static __always_inline u32 cgroup_agent(u64 cgroup, u64 id)
@@ -56,6 +50,11 @@ static __always_inline u32 cgroup_agent(u64 cgroup, u64 id)
     const u32 agent = known_member(id);
 
     return agent != MEMBER_UNKNOWN ? agent : find_member(cgroup, id);
+}
+
+static __always_inline u32 cgroup_agent_at(const struct cgroup *cgroup)
+{
+    return cgroup ? cgroup_agent((u64)cgroup, PROBE(cgroup, kn, id)) : 0;
 }
 
 /* By the task's cgroup alone, even while a runtime sets it up. */
@@ -78,7 +77,7 @@ static __always_inline struct agent *marks_of(u32 index)
 
 static __always_inline bool agent_admits_runtimes(u32 index)
 {
-    const struct agent *agent = agent_at(index);
+    const struct agent *agent = map_entry(&agents, index); /* every call of an agent's comes here */
 
     return agent && (agent->flags & AGENT_CONTAINERS);
 }
@@ -95,6 +94,16 @@ static __always_inline u32 task_agent(const struct task_struct *task)
     return is_runtime_of(agent, address_of(task)) ? 0 : agent;
 }
 
+/* The same, slower to run and quicker to verify. */
+static __always_inline u32 probed_task_agent(const struct task_struct *task)
+{
+    const u64 address = address_of(task);
+    const u32 agent =
+        cgroup_agent_at(PROBE((const struct task_struct *)address, cgroups, dfl_cgrp));
+
+    return is_runtime_of(agent, address) ? 0 : agent;
+}
+
 /* These two take a few instructions more than those for any task, and far less time to verify. */
 static __always_inline u32 current_cgroup_agent(void)
 {
@@ -108,11 +117,6 @@ static __always_inline u32 current_agent(void)
     const u32 agent = current_cgroup_agent();
 
     return agent && is_runtime_of(agent, bpf_get_current_task()) ? 0 : agent;
-}
-
-static __always_inline u32 cgroup_agent_at(const struct cgroup *cgroup)
-{
-    return cgroup ? cgroup_agent((u64)cgroup, PROBE(cgroup, kn, id)) : 0;
 }
 
 /* A socket stays with the cgroup in which it was made. */

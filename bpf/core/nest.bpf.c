@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 #include "core/nest.h"
 
+VERIFIED_ONCE int any_nests(void)
+{
+    const struct share *made = map_entry(&nest_shares, 0), *copied = map_entry(&copy_shares, 0);
+
+    return !made || !copied || (made->held | copied->held);
+}
+
 VERIFIED_ONCE u64 home_of_nest(u64 user_namespace)
 {
     const struct nest *nest = nest_at(user_namespace);

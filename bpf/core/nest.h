@@ -22,12 +22,7 @@ u64 original_of(u64 mount);
 int root_is_believed(u64 root, u32 was_copied, u32 may_be_foreign);
 
 /* All that is paid while no agent has a sandbox. A detached copy can outlive its nest. */
-static __always_inline bool any_nests(void)
-{
-    const struct share *made = map_entry(&nest_shares, 0), *copied = map_entry(&copy_shares, 0);
-
-    return !made || !copied || (made->held | copied->held);
-}
+int any_nests(void);
 
 static __always_inline const struct nest *nest_at(u64 address)
 {

@@ -9,43 +9,33 @@
 #define WALK_STEPS (1 << 18)
 #define WALK_ATTEMPTS 64
 
-VERIFIED_ONCE u64 tree_sequences(void)
+/* The offsets are constants to the verifier, so a branch here would be dead code. */
+static __always_inline u64 greater(u64 a, u64 b)
 {
-    const struct control *state = the_control();
+    u64 shortfall = a - b;
 
-    if (!state || !state->rename_lock)
-        return SEQUENCES_UNKNOWN;
-
-    memory_barrier();
-
-    const u32 renames = read_sequence(state->rename_lock),
-              mounts = read_sequence(state->mount_lock);
-    memory_barrier();
-    return (renames | mounts) & 1 ? SEQUENCES_UNKNOWN : (u64)mounts << 32 | renames;
+    barrier_var(shortfall);
+    return a - (shortfall & (u64)((s64)shortfall >> 63));
 }
 
-/* One probe read takes the head of a struct, where the fields that we need lie on known kernels. */
-static __always_inline long read_head(struct walk *walk, u64 address)
+#define FIELD_END(type, field) (bpf_core_field_offset(type, field) + sizeof(((type *)0)->field))
+#define HEAD_FIELD(walk, type, field) \
+    (*(const typeof(((type *)0)->field) *)&(walk)->head[bpf_core_field_offset(type, field)])
+
+/* One probe read takes a struct as far as the last field that we need, which is near its start. */
+static __always_inline long read_head(struct walk *walk, u64 address, u64 size)
 {
-    return bpf_probe_read_kernel(walk->head, sizeof(walk->head), (const void *)address);
+    return size > sizeof(walk->head)
+               ?: bpf_probe_read_kernel(walk->head, size, (const void *)address);
 }
 
-/* The offset is a constant to the verifier, which drops the branch that is not taken. */
-static __always_inline u64 head_word(const struct walk *walk, u64 address, u32 offset, u32 size)
+static __always_inline long read_dentry(struct walk *walk)
 {
-    u64 word = 0;
-
-    if (offset + size > sizeof(walk->head))
-        bpf_probe_read_kernel(&word, size, (const void *)(address + offset));
-    else if (size == sizeof(u32))
-        return *(const u32 *)((const u8 *)walk->head + offset);
-    else
-        return *(const u64 *)((const u8 *)walk->head + offset);
-    return word;
+    return read_head(walk, walk->dentry,
+                     greater(greater(FIELD_END(struct dentry, d_seq.seqcount.sequence),
+                                     FIELD_END(struct dentry, d_parent)),
+                             FIELD_END(struct dentry, d_name)));
 }
-
-#define HEAD_FIELD(walk, address, type, field) \
-    head_word(walk, address, bpf_core_field_offset(type, field), sizeof(((type *)0)->field))
 
 static __always_inline int walk_stop(struct walk *walk, u32 status)
 {
@@ -53,16 +43,40 @@ static __always_inline int walk_stop(struct walk *walk, u32 status)
     return 1;
 }
 
-static __always_inline int enter_mount(struct walk *walk, u64 mount)
+/* From a mount's root to its mount point. */
+static __always_inline int leave_mount(struct walk *walk)
 {
-    if (read_head(walk, mount))
+    const u64 mount = walk->mount_parent;
+
+    if (mount == walk->mount)
+        return walk_stop(walk, WALK_DONE);
+    if (read_head(walk, mount,
+                  greater(greater(FIELD_END(struct mount, mnt_parent),
+                                  FIELD_END(struct mount, mnt_mountpoint)),
+                          FIELD_END(struct mount, mnt.mnt_root))))
         return walk_stop(walk, WALK_DISTURBED);
     walk->mount = mount;
-    walk->mount_parent = HEAD_FIELD(walk, mount, struct mount, mnt_parent);
-    walk->mount_point = HEAD_FIELD(walk, mount, struct mount, mnt_mountpoint);
-    walk->mount_root = HEAD_FIELD(walk, mount, struct mount, mnt.mnt_root);
+    walk->dentry = walk->mount_point;
+    walk->mount_parent = (u64)HEAD_FIELD(walk, struct mount, mnt_parent);
+    walk->mount_point = (u64)HEAD_FIELD(walk, struct mount, mnt_mountpoint);
+    walk->mount_root = (u64)HEAD_FIELD(walk, struct mount, mnt.mnt_root);
     walk->print += mix(mix(mix(0, mount), walk->mount_parent), walk->mount_point);
+    if (walk->own_root) {
+        walk->mount_root = walk->own_root;
+        walk->mount_parent = mount;
+    }
     return 0;
+}
+
+/* As if at the root of something that is mounted on DENTRY, so that the first step enters `start`.
+ */
+static __always_inline void begin_walk(struct walk *walk, u64 dentry)
+{
+    walk->mount = ~walk->start;
+    walk->dentry = walk->mount_root = walk->print = 0;
+    walk->mount_parent = walk->start;
+    walk->mount_point = dentry;
+    walk->status = WALK_DISTURBED; /* should the steps run out */
 }
 
 /* A bind mount shares its dentries with its source, so in a sandbox only the mount is swapped. */
@@ -84,17 +98,6 @@ static __always_inline void choose_start(struct walk *walk, u64 mount)
     walk->own_root = 0;
     if (any_nests())
         leave_sandbox(walk);
-}
-
-static __always_inline int enter_start(struct walk *walk)
-{
-    const int has_failed = enter_mount(walk, walk->start);
-
-    if (walk->own_root) {
-        walk->mount_root = walk->own_root;
-        walk->mount_parent = walk->mount;
-    }
-    return has_failed;
 }
 
 static __always_inline int prepend_name(struct work *work, u64 name, u32 size)
@@ -119,33 +122,29 @@ static __always_inline int walk_step(struct work *work)
     struct walk *walk = &work->walk;
     const u64 dentry = walk->dentry;
 
-    if (dentry == walk->mount_root) {
-        if (walk->mount_parent == walk->mount)
-            return walk_stop(walk, WALK_DONE);
-        walk->dentry = walk->mount_point;
-        return enter_mount(walk, walk->mount_parent);
-    }
-    if (read_head(walk, dentry))
+    if (dentry == walk->mount_root)
+        return leave_mount(walk);
+    if (read_dentry(walk))
         return walk_stop(walk, WALK_DISTURBED);
 
-    const u64 sequence = HEAD_FIELD(walk, dentry, struct dentry, d_seq.seqcount.sequence);
+    const u64 sequence = HEAD_FIELD(walk, struct dentry, d_seq.seqcount.sequence);
     /* Or the rest could be older than the number that vouches for it. */
     memory_barrier();
-    if (CPU_REORDERS_LOADS && read_head(walk, dentry))
+    if (CPU_REORDERS_LOADS && read_dentry(walk))
         return walk_stop(walk, WALK_DISTURBED);
 
-    const u64 hash_and_size = HEAD_FIELD(walk, dentry, struct dentry, d_name.hash_len);
+    const u64 hash_and_size = HEAD_FIELD(walk, struct dentry, d_name.hash_len);
 
     /* It is being moved, under a spinlock, by a CPU that a hypervisor may have paused. */
     if (sequence & 1)
         return 0;
-    walk->dentry = HEAD_FIELD(walk, dentry, struct dentry, d_parent);
+    walk->dentry = (u64)HEAD_FIELD(walk, struct dentry, d_parent);
     walk->print += print_of_name(walk->mount, dentry, sequence, hash_and_size);
     if (walk->dentry == dentry)
         return walk_stop(walk, WALK_DISCONNECTED);
     if (!walk->copies)
         return 0;
-    return prepend_name(work, HEAD_FIELD(walk, dentry, struct dentry, d_name.name),
+    return prepend_name(work, (u64)HEAD_FIELD(walk, struct dentry, d_name.name),
                         hash_and_size >> 32);
 }
 
@@ -153,14 +152,9 @@ DEFINE_LOOP(walk_all, walk_step)
 
 static __always_inline void walk_once(struct work *work, u64 dentry, bool copies)
 {
-    struct walk *walk = &work->walk;
-
-    walk->dentry = dentry;
-    walk->print = 0;
-    walk->copies = copies;
-    walk->status = WALK_DISTURBED; /* should the steps run out */
-    if (!enter_start(walk))
-        walk_all(work, WALK_STEPS);
+    begin_walk(&work->walk, dentry);
+    work->walk.copies = copies;
+    walk_all(work, WALK_STEPS);
 }
 
 VERIFIED_ONCE int walk_print(struct work *work, u64 mount, u64 dentry)
@@ -196,27 +190,19 @@ VERIFIED_ONCE int walk_attempt(struct work *work, u64 dentry)
     return walk->status == WALK_DONE && walk->print == print;
 }
 
-#define PREPEND(work, literal)                                        \
-    ({                                                                \
-        const char name_[] = literal;                                 \
-        prepend_name(work, address_of(name_ + 1), sizeof(name_) - 2); \
-    })
-
 /* It goes by its kind and never by its mount point, or a tmpfs on /usr/bin would forge programs. */
 VERIFIED_ONCE int name_own_filesystem(struct work *work)
 {
     if (!work)
         return FLOOR_RULING(FLOOR_FAULT);
     const u64 magic = PROBE((const struct dentry *)work->walk.own_root, d_sb, s_magic);
+    const char *name = magic == PROC_SUPER_MAGIC     ? "/proc"
+                       : magic == DEVPTS_SUPER_MAGIC ? "/dev/pts"
+                       : magic == MQUEUE_MAGIC       ? "/dev/mqueue"
+                                                     : NESTED_MEMORY_PATH;
+    const long size = bpf_probe_read_kernel_str(work->walk.head, MAX_NAME_BYTES, name + 1);
 
-    if (magic == PROC_SUPER_MAGIC)
-        PREPEND(work, "/proc");
-    else if (magic == DEVPTS_SUPER_MAGIC)
-        PREPEND(work, "/dev/pts");
-    else if (magic == MQUEUE_MAGIC)
-        PREPEND(work, "/dev/mqueue");
-    else
-        PREPEND(work, NESTED_MEMORY_PATH);
+    prepend_name(work, address_of(work->walk.head), size - 1);
     return work->walk.status == WALK_DONE ? 0 : FLOOR_RULING(FLOOR_LONG_PATH);
 }
 
@@ -226,7 +212,7 @@ static __always_inline bool ends_at_true_root(const struct walk *walk, u64 mount
     if (any_nests())
         return root_is_believed(walk->mount, walk->start != mount, flags & WALK_FOREIGN);
     return (flags & WALK_FOREIGN) ||
-           walk->mount == address_of(current_task()->nsproxy->mnt_ns->root);
+           walk->mount == address_of(readable_task()->nsproxy->mnt_ns->root);
 }
 
 VERIFIED_ONCE int walk_text(struct work *work, u64 mount, u64 dentry, u32 region, u32 flags)
@@ -250,7 +236,7 @@ VERIFIED_ONCE int walk_text(struct work *work, u64 mount, u64 dentry, u32 region
     return ends_at_true_root(&work->walk, mount, flags) ? 0 : FLOOR_RULING(FLOOR_UNREACHABLE);
 }
 
-/* A mount point's own mode is hidden by that of the root on it. */
+/* A mount point's own mode is hidden by that of the root on it. The first step has no dentry. */
 static __always_inline int mode_step(struct work *work)
 {
     struct walk *walk = &work->walk;
@@ -263,11 +249,8 @@ static __always_inline int mode_step(struct work *work)
         walk->dentry = address_of(PROBE(dentry, d_parent));
         return 0;
     }
-    if (walk->mount_parent == walk->mount)
-        return walk_stop(walk, WALK_DONE);
-    walk->needed = 0;
-    walk->dentry = walk->mount_point;
-    return enter_mount(walk, walk->mount_parent);
+    walk->needed = dentry ? 0 : S_IROTH;
+    return leave_mount(walk);
 }
 
 DEFINE_LOOP(walk_modes, mode_step)
@@ -276,11 +259,9 @@ VERIFIED_ONCE int walk_finds_closed(struct work *work, u64 mount, u64 dentry)
 {
     if (!work)
         return true;
-    work->walk.dentry = dentry;
-    work->walk.needed = S_IROTH;
-    work->walk.status = WALK_DISTURBED;
     choose_start(&work->walk, mount);
-    if (!enter_start(&work->walk))
-        walk_modes(work, MAX_PATH_BYTES);
+    begin_walk(&work->walk, dentry);
+    work->walk.needed = 0;
+    walk_modes(work, MAX_PATH_BYTES + 1);
     return work->walk.status != WALK_DONE;
 }

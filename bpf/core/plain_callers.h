@@ -14,38 +14,33 @@ struct plain_caller {
     u64 prints[MAX_LAYERS]; /* by the table's generation */
 };
 
-OWN_MAP(plain_callers, ARRAY, PLAIN_CALLERS, u32, struct plain_caller, 0);
+extern struct plain_caller plain_callers[PLAIN_CALLERS];
 
 static __always_inline struct plain_caller *plain_caller_at(u64 file)
 {
-    return map_entry(&plain_callers, mix(0, file) % PLAIN_CALLERS);
+    return &plain_callers[mix(0, file) % PLAIN_CALLERS];
 }
 
 static __always_inline void forget_caller(u64 file)
 {
-    struct plain_caller *entry = plain_caller_at(file);
-
-    if (entry)
-        *entry = (struct plain_caller){};
+    *plain_caller_at(file) = (struct plain_caller){};
 }
 
-/* NULL cannot happen. */
-static __always_inline u64 *callers_place(u32 generation)
+/* For this layer, once the print has been taken. */
+static __always_inline u64 *callers_place(const struct work *work)
 {
-    struct plain_caller *entry = plain_caller_at(address_of(current_task()->mm->exe_file));
-
-    return entry ? &entry->prints[generation % MAX_LAYERS] : NULL;
+    return &plain_caller_at(work->call.caller_file)->prints[work->call.generation % MAX_LAYERS];
 }
 
 /* Of the running program as it is now, under any table; or 0 if that cannot be told. */
-static __always_inline u64 callers_print(void)
+static __always_inline void take_callers_print(struct work *work)
 {
-    const struct file *exe = current_task()->mm->exe_file;
+    const struct file *exe = readable_task()->mm->exe_file;
     const u64 sequences = tree_sequences();
+    const u64 print = mix(mix(mix(mix(0, address_of(exe)), address_of(exe->f_path.mnt)),
+                              address_of(exe->f_path.dentry)),
+                          sequences);
 
-    if (sequences == SEQUENCES_UNKNOWN)
-        return 0;
-    return mix(mix(mix(mix(0, address_of(exe)), address_of(exe->f_path.mnt)),
-                   address_of(exe->f_path.dentry)),
-               sequences);
+    work->call.caller_file = address_of(exe);
+    work->call.caller_print = sequences == SEQUENCES_UNKNOWN ? 0 : print;
 }

@@ -66,7 +66,7 @@ VERIFIED_ONCE int task_is_setting_up(u64 address)
 /* Called for a pivot_root, a chroot or a setns into a mount namespace. */
 VERIFIED_ONCE int note_root_change(void)
 {
-    const u64 exe_file = address_of(current_task()->mm->exe_file);
+    const u64 exe_file = address_of(readable_task()->mm->exe_file);
     struct runtime_mark *mark = bpf_map_lookup_elem(&runtimes, &exe_file);
 
     if (mark)
@@ -76,14 +76,14 @@ VERIFIED_ONCE int note_root_change(void)
 
 static __always_inline bool is_outside(const struct runtime_mark *mark)
 {
-    return mark && !mark->final && mark->root == address_of(current_task()->fs->root.dentry) &&
+    return mark && !mark->final && mark->root == address_of(readable_task()->fs->root.dentry) &&
            bpf_ktime_get_boot_ns() < mark->expires_ns;
 }
 
 /* Is the current task a runtime that has yet to enter its container? */
 VERIFIED_ONCE int runtime_is_outside(void)
 {
-    const u64 exe_file = address_of(current_task()->mm->exe_file);
+    const u64 exe_file = address_of(readable_task()->mm->exe_file);
 
     return is_outside(bpf_map_lookup_elem(&runtimes, &exe_file));
 }
@@ -91,7 +91,7 @@ VERIFIED_ONCE int runtime_is_outside(void)
 /* Marks the program that is about to run, or clears its mark. Returns whether it is exempt. */
 VERIFIED_ONCE int pass_on_runtime_mark(u64 bprm, u32 agent)
 {
-    const struct task_struct *task = current_task();
+    const struct task_struct *task = readable_task();
     const struct file *file = PROBE((const struct linux_binprm *)bprm, file);
     const u64 old_file = address_of(task->mm->exe_file), new_file = (u64)file;
     const struct runtime_mark *old = bpf_map_lookup_elem(&runtimes, &old_file);

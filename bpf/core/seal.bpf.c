@@ -27,9 +27,9 @@ static long on_key_byte(u32 index, struct work **work)
 /* 0 if there is no such seal. */
 VERIFIED_ONCE u64 seal_cell(u32 generation, u32 number, u32 field)
 {
-    const struct table_header *table = table_header(generation);
-    const u32 cell = table ? table->first_seal + number * SEAL_CELLS + field : 0;
     void *pages = table_map(generation);
+    const struct table_header *table = header_in(pages, generation);
+    const u32 cell = table ? table->first_seal + number * SEAL_CELLS + field : 0;
     const struct table_page *page = pages ? map_entry(pages, cell / PAGE_CELLS) : NULL;
 
     return table && page && number < table->seal_count ? page->cells[cell % PAGE_CELLS] : 0;

@@ -3,14 +3,10 @@
 
 static __always_inline int start(struct work *work)
 {
-    const struct control *state = the_control();
-
-    if (!state)
-        return 1;
-    work->hash.v[0] = state->secret[0] ^ 0x736f6d6570736575ULL;
-    work->hash.v[1] = state->secret[1] ^ 0x646f72616e646f6dULL;
-    work->hash.v[2] = state->secret[0] ^ 0x6c7967656e657261ULL;
-    work->hash.v[3] = state->secret[1] ^ 0x7465646279746573ULL;
+    work->hash.v[0] = control.secret[0] ^ 0x736f6d6570736575ULL;
+    work->hash.v[1] = control.secret[1] ^ 0x646f72616e646f6dULL;
+    work->hash.v[2] = control.secret[0] ^ 0x6c7967656e657261ULL;
+    work->hash.v[3] = control.secret[1] ^ 0x7465646279746573ULL;
     return 0;
 }
 

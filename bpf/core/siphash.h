@@ -17,7 +17,6 @@ static __always_inline void sip_rounds(struct siphash *hash, u32 count)
 {
     u64 v0 = hash->v[0], v1 = hash->v[1], v2 = hash->v[2], v3 = hash->v[3];
 
-#pragma unroll
     for (u32 i = 0; i < count; i++) {
         v0 += v1;
         v2 += v3;

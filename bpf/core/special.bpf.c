@@ -66,12 +66,13 @@ VERIFIED_ONCE int descriptor_is_open_on(u32 fd, u64 inode)
 
 static __always_inline bool is_controlling_terminal(const struct file_facts *file)
 {
-    const struct tty_struct *tty = current_task()->signal->tty;
+    const struct tty_struct *tty = PROBE_CURRENT(signal, tty);
 
     if (is_pty_slave(file->device))
         return (u64)PROBE(tty, driver_data) == file->dentry;
-    return tty && file->device ==
-                      DEVICE((u32)tty->driver->major, (u32)(tty->driver->minor_start + tty->index));
+    return tty &&
+           file->device == DEVICE((u32)PROBE(tty, driver, major),
+                                  (u32)(PROBE(tty, driver, minor_start) + PROBE(tty, index)));
 }
 
 VERIFIED_ONCE int holds_open(u64 inode)

@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 #include "core/upgrade.h"
 
+struct role role SEC(PINNED_SECTION "role");
+
 /* The number of the newest set that has taken the task on. */
 STORAGE(successors, TASK_STORAGE, u32);
 
 VERIFIED_ONCE int takes_on_task(u32 index)
 {
-    const struct role *own = map_entry(&role, 0);
     const struct agent *agent = agent_at(index);
 
-    if (!own || !agent)
+    if (!agent)
         return true;
 
-    const u32 state = *(const volatile u32 *)&own->state;
+    const u32 state = *(const volatile u32 *)&role.state;
     if (state == ROLE_TRIAL && !(agent->flags & AGENT_CANARY))
         return false;
 
@@ -22,7 +23,7 @@ VERIFIED_ONCE int takes_on_task(u32 index)
     if (!taken_by)
         return true;
     if (state == ROLE_YIELDING)
-        return *taken_by <= own->number;
-    *taken_by = own->number;
+        return *taken_by <= role.number;
+    *taken_by = role.number;
     return true;
 }

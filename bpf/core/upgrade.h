@@ -12,16 +12,15 @@
 
 #include "core/member.h"
 
-OWN_MAP(role, ARRAY, 1, u32, struct role, BPF_F_MMAPABLE);
+/* Each set has its own. */
+extern struct role role SEC(PINNED_SECTION "role");
 
 int takes_on_task(u32 agent);
 
 /* Ask once in each run of a hook. */
 static __always_inline bool in_charge(u32 agent)
 {
-    const struct role *own = map_entry(&role, 0);
-
-    return !own || own->state == ROLE_SOLE || takes_on_task(agent);
+    return role.state == ROLE_SOLE || takes_on_task(agent);
 }
 
 /* The current agent, or 0 if the other set judges this call. */

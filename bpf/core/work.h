@@ -39,13 +39,13 @@ struct walk {
     u64 mount_point;
     u64 mount_root;
     u64 print; /* of everything passed, which changes if any of it moves */
-    u64 head[8];
     u32 offset;
     u32 limit;
     u32 leaf_size;
     u32 status;
     u32 copies; /* build the text, and not only the print */
     u32 needed; /* the bit that the next mode must have for a file to be public; 0 for any */
+    u8 head[512];
 };
 
 enum {
@@ -64,6 +64,7 @@ struct scan {
     u32 end;
     u32 list; /* what has just matched, and is yet to be taken */
     u32 failed;
+    u64 have; /* for match_chains() */
 };
 
 struct siphash {
@@ -146,6 +147,7 @@ struct outcome {
 /* What going ahead would do in one layer. */
 struct effects {
     u32 agent;
+    u32 serial; /* the agent's */
     u32 generation;
     u32 spent;     /* a bit for each budget that was, before this call */
     u32 had_marks; /* likewise */
@@ -164,6 +166,7 @@ struct tally {
 struct decision {
     u32 agent;
     u32 peer;       /* the agent at the other end; layers that enclose it are not asked */
+    u32 next_layer; /* its agent */
     u32 generation; /* of the layer being judged */
     u32 flags;
     u32 questions; /* a bit for each enum op or enum question */
@@ -173,8 +176,9 @@ struct decision {
     u64 digest_extra;
     u64 target_dentry;
     u64 target_print; /* of a program's walk */
-    u64 caller_print; /* see plain_callers.h */
-    u64 kernel_argv;  /* where an exec that is judged at its commit has its arguments */
+    u64 caller_file;  /* see plain_callers.h */
+    u64 caller_print;
+    u64 kernel_argv; /* where an exec that is judged at its commit has its arguments */
     u64 seal_key;
     u64 stamp;
     struct file_version version;

@@ -142,7 +142,7 @@ static __always_inline int finish_level(struct work *work, const struct linux_bi
     exec->table_flags = work->call.table_flags;
     /* The commit could only kill. */
     if ((exec->table_flags & TABLE_LOSSLESS) &&
-        !take_ring_share(work->call.agent, EVENT_TEXT_MAX, false))
+        !take_ring_share(agent_at(work->call.agent), EVENT_TEXT_MAX, false))
         return refuse_call(work, FLOOR_RULING(FLOOR_FAULT), OP_EXEC);
     exec->wants_interpreter = is_elf(bprm);
     if (bprm->buf[0] == '#' && bprm->buf[1] == '!' &&

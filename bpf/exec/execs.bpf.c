@@ -18,7 +18,7 @@ struct exec_notes {
 OWN_MAP(exec_notes, HASH, MAX_EXECS, u64, struct exec_notes, 0);
 OWN_MAP(exec_shares, ARRAY, MAX_AGENTS, u32, struct share, 0);
 /* Zeros, which would not fit the stack. */
-OWN_MAP(no_exec_notes, ARRAY, 1, u32, struct exec_notes, 0);
+static struct exec_notes no_exec_notes;
 
 /* Only a task itself touches its entry. */
 static __always_inline struct exec_notes *notes_of(u64 task)
@@ -48,12 +48,11 @@ static __always_inline struct exec_notes *make_notes(u32 agent)
 {
     const u64 task = address_of(current_task());
     const struct holder holder = holder_of(agent);
-    const struct exec_notes *nothing = map_entry(&no_exec_notes, 0);
 
     drop_exec_notes(task);
-    if (!nothing || !take_share(&exec_shares, holder, MAX_EXECS))
+    if (!take_share(&exec_shares, holder, MAX_EXECS))
         return NULL;
-    bpf_map_update_elem(&exec_notes, &task, nothing, BPF_NOEXIST);
+    bpf_map_update_elem(&exec_notes, &task, &no_exec_notes, BPF_NOEXIST);
 
     struct exec_notes *notes = notes_of(task);
     if (notes)

@@ -87,7 +87,7 @@ static __always_inline int name_program(struct work *work, const struct file *fi
 /* Leaves the layers' outcome in the decision. Returns 0, or the floor ruling that refuses. */
 static __always_inline int weigh_level(struct work *work, struct file *file)
 {
-    const struct task_struct *task = current_task();
+    const struct task_struct *task = readable_task();
     const u64 key = address_of(file);
 
     if (!take_digest(work, file))

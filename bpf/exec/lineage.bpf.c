@@ -5,15 +5,14 @@
 static __always_inline int report(const struct task_struct *task, u32 type, u64 detail)
 {
     const u32 index = task_cgroup_agent(task);
-    const struct agent *agent = agent_at(index);
-    struct control *state = the_control();
+    struct agent *agent = agent_at(index);
     struct event event = {.type = type, .agent = index, .detail = detail};
 
-    if (!index || !agent || !state || (agent->flags & AGENT_CANARY))
+    if (!index || !agent || (agent->flags & AGENT_CANARY))
         return 0;
     describe_task(&event, task, task->cgroups->dfl_cgrp->kn->id);
-    if (put_in_ring(&event, sizeof(event), false))
-        __sync_fetch_and_add(&state->lost_lineage, 1);
+    if (put_in_ring(agent, &event, sizeof(event), false))
+        __sync_fetch_and_add(&control.lost_lineage, 1);
     return 0;
 }
 
@@ -34,15 +33,13 @@ int HOOK(on_exec, struct task_struct *task)
 SEC("tp_btf/sched_process_exit")
 int HOOK(on_exit, struct task_struct *task)
 {
-    struct control *state = the_control();
-
     forget_exec(address_of(task));
     if (task->signal->live.counter != 0)
         return 0;
     /* Spares callers the wait for the heartbeat to go stale. */
-    if (state && state->daemon_pid == (u32)task->tgid) {
-        state->heartbeat_ns = 0;
-        state->daemon_pid = 0;
+    if (control.daemon_pid == (u32)task->tgid) {
+        control.heartbeat_ns = 0;
+        control.daemon_pid = 0;
     }
     return report(task, EVENT_EXIT, 0);
 }

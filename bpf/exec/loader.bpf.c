@@ -93,7 +93,7 @@ VERIFIED_ONCE int runs_without_loader(void)
         u32 narrow[2 * AUXV_PAIRS];
     } auxv;
 
-    if (bpf_probe_read_kernel(&auxv, sizeof(auxv), current_task()->mm->saved_auxv))
+    if (bpf_probe_read_kernel(&auxv, sizeof(auxv), readable_task()->mm->saved_auxv))
         return true;
     for (u32 i = 0; i < 2 * AUXV_PAIRS; i += 2)
         if ((narrow ? auxv.narrow[i] : auxv.wide[i]) == AT_BASE)
@@ -108,7 +108,7 @@ int HOOK(on_mmap, struct file *file, u64 reqprot, u64 prot)
         return 0;
 
     const struct task_struct *task = current_task();
-    const u32 agent = task_agent(task);
+    const u32 agent = current_agent();
 
     if (!agent || BPF_CORE_READ_BITFIELD(task, in_execve) || !runs_without_loader())
         return 0;

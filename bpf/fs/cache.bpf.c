@@ -37,7 +37,8 @@ static __always_inline u64 summarise(u64 anchored, u64 floating, u64 standing, u
     return size << SIZE_SHIFT | standing << STANDING_SHIFT | floating << FLOATING_SHIFT | anchored;
 }
 
-OWN_MAP(cache, ARRAY, CACHE_ENTRIES, u32, struct entry, 0);
+static struct entry entries[CACHE_ENTRIES];
+struct deaths deaths;
 
 static __always_inline u64 entry_key(const struct lookup *lookup, u64 directory, u32 generation)
 {
@@ -51,11 +52,8 @@ static __always_inline u64 entry_check(u64 key, const struct entry *entry)
 
 static __always_inline void store_entry(u64 key, struct entry *entry)
 {
-    struct entry *slot = map_entry(&cache, key % CACHE_ENTRIES);
-
     entry->check = entry_check(key, entry);
-    if (slot)
-        *slot = *entry;
+    entries[key % CACHE_ENTRIES] = *entry;
 }
 
 static __always_inline u64 directory_standing(const struct work *work,
@@ -107,26 +105,23 @@ VERIFIED_ONCE int refresh_entry(const struct lookup *lookup, u32 generation, str
     return !work->scan.failed;
 }
 
-/* Returns CACHE_ALLOWS if ENTRY is now that of the lookup's directory. */
-static __always_inline int fetch_entry(const struct lookup *lookup, u32 generation, bool may_walk,
-                                       struct entry *entry)
+/* Returns whether the entry that was copied is the KEY's. */
+static __always_inline bool copy_entry(u64 key, struct entry *ret)
 {
-    const u64 key = entry_key(lookup, lookup->directory, generation);
-    const struct entry *slot = map_entry(&cache, key % CACHE_ENTRIES);
+    *ret = *(const volatile struct entry *)&entries[key % CACHE_ENTRIES];
+    return ret->check == entry_check(key, ret);
+}
 
-    if (!slot)
-        return CACHE_UNSURE;
-    *entry = *(const volatile struct entry *)slot;
-
-    const bool known = entry->check == entry_check(key, entry);
+/* Returns whether ENTRY is now that of the lookup's directory. */
+static __always_inline bool settle_entry(const struct lookup *lookup, u32 generation, bool known,
+                                         struct entry *entry)
+{
     if (known && entry->sequences == lookup->sequences && entry->sequences != SEQUENCES_UNKNOWN)
-        return CACHE_ALLOWS;
-    if (!known && !may_walk)
-        return CACHE_LACKS;
+        return true;
     if (!refresh_entry(lookup, generation, entry, known))
-        return CACHE_UNSURE;
-    store_entry(key, entry);
-    return CACHE_ALLOWS;
+        return false;
+    store_entry(entry_key(lookup, lookup->directory, generation), entry);
+    return true;
 }
 
 /* Returns whether the last name is certainly allowed, and moves STATES past it. */
@@ -145,7 +140,7 @@ static __always_inline bool leaf_is_allowed(struct lookup *lookup, u32 generatio
 VERIFIED_ONCE int cache_consult(struct lookup *lookup, u32 index, u32 may_walk)
 {
     for (u32 layer = 0; lookup && layer < MAX_LAYERS; layer++) {
-        const struct agent *agent = agent_at(index);
+        const struct agent *agent = map_entry(&agents, index);
         u64 states;
         struct entry entry;
 
@@ -153,10 +148,13 @@ VERIFIED_ONCE int cache_consult(struct lookup *lookup, u32 index, u32 may_walk)
             break;
 
         const u32 generation = *(const volatile u32 *)&agent->generation;
-        const int found = fetch_entry(lookup, generation, may_walk, &entry);
-        if (found != CACHE_ALLOWS)
-            return found;
-        if (!leaf_is_allowed(lookup, generation, entry.summary, true, &states))
+        const bool known = copy_entry(entry_key(lookup, lookup->directory, generation), &entry);
+        if (!known && !may_walk)
+            return CACHE_LACKS;
+        if (layer == 0)
+            lookup->sequences = tree_sequences();
+        if (!settle_entry(lookup, generation, known, &entry) ||
+            !leaf_is_allowed(lookup, generation, entry.summary, true, &states))
             break;
         index = agent->parent;
         if (!index)
@@ -165,11 +163,10 @@ VERIFIED_ONCE int cache_consult(struct lookup *lookup, u32 index, u32 may_walk)
     return CACHE_UNSURE;
 }
 
-VERIFIED_ONCE int cache_extend(struct lookup *lookup, u32 index, u64 directory, u64 print,
-                               u32 may_walk)
+VERIFIED_ONCE int cache_extend(struct lookup *lookup, u32 index, u64 directory, u64 print)
 {
     for (u32 layer = 0; lookup && index && layer < MAX_LAYERS; layer++) {
-        const struct agent *agent = agent_at(index);
+        const struct agent *agent = map_entry(&agents, index);
         u64 states;
         struct entry entry;
 
@@ -177,10 +174,8 @@ VERIFIED_ONCE int cache_extend(struct lookup *lookup, u32 index, u64 directory, 
             break;
 
         const u32 generation = *(const volatile u32 *)&agent->generation;
-        const int found = fetch_entry(lookup, generation, may_walk, &entry);
-        if (found == CACHE_LACKS)
-            return found;
-        if (found == CACHE_ALLOWS &&
+        const bool known = copy_entry(entry_key(lookup, lookup->directory, generation), &entry);
+        if (settle_entry(lookup, generation, known, &entry) &&
             leaf_is_allowed(lookup, generation, entry.summary, false, &states)) {
             entry.summary =
                 summarise(cell_state(states), cell_state(states >> FLOATING_SHIFT),
@@ -190,18 +185,24 @@ VERIFIED_ONCE int cache_extend(struct lookup *lookup, u32 index, u64 directory, 
         }
         index = agent->parent;
     }
-    return CACHE_UNSURE;
+    return 0;
+}
+
+VERIFIED_ONCE int cache_has(const struct lookup *lookup, u32 index, u64 directory)
+{
+    const struct agent *agent = agent_at(index);
+    struct entry entry;
+
+    return lookup && agent && copy_entry(entry_key(lookup, directory, agent->generation), &entry);
 }
 
 SEC("lsm/inode_free_security")
 int HOOK(on_inode_free, struct inode *inode)
 {
-    struct deaths *all = map_entry(&deaths, 0);
-
-    if (all && !all->counted)
-        all->counted = true;
-    if (all && (inode->i_mode & S_IFMT) == S_IFDIR)
-        __sync_fetch_and_add(death_counter(all, address_of(inode)), 1);
+    if (!deaths.counted)
+        deaths.counted = true;
+    if ((inode->i_mode & S_IFMT) == S_IFDIR)
+        __sync_fetch_and_add(death_counter(address_of(inode)), 1);
     if (!inode->i_nlink)
         forget_made(address_of(inode));
     return 0;

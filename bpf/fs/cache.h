@@ -18,11 +18,11 @@ struct deaths {
     u32 counters[DEATH_COUNTERS];
 };
 
-OWN_MAP(deaths, ARRAY, 1, u32, struct deaths, 0);
+extern struct deaths deaths;
 
-static __always_inline u32 *death_counter(struct deaths *all, u64 inode)
+static __always_inline u32 *death_counter(u64 inode)
 {
-    return &all->counters[mix(0, inode) % DEATH_COUNTERS];
+    return &deaths.counters[mix(0, inode) % DEATH_COUNTERS];
 }
 
 #define LEAF_BYTES 64
@@ -36,9 +36,8 @@ struct lookup {
     u64 sequences;
     u8 size;
     u8 is_directory;
-    u8 is_descending; /* see extend_down_to() */
-    u32 level;
-    u8 name[LEAF_BYTES];
+    u8 level; /* see extend_down_to() */
+    u8 name[LEAF_BYTES] __attribute__((aligned(8)));
 };
 
 enum {
@@ -50,7 +49,9 @@ enum {
 /* Without MAY_WALK, a directory that has no entry gives CACHE_LACKS. */
 int cache_consult(struct lookup *lookup, u32 agent, u32 may_walk);
 /* LOOKUP names a directory. Gives that an entry, from the entry of its own parent. */
-int cache_extend(struct lookup *lookup, u32 agent, u64 directory, u64 print, u32 may_walk);
+int cache_extend(struct lookup *lookup, u32 agent, u64 directory, u64 print);
+/* Has the DIRECTORY an entry for the innermost layer? It may be out of date. */
+int cache_has(const struct lookup *lookup, u32 agent, u64 directory);
 
 static __always_inline u32 dentry_sequence(const struct dentry *dentry)
 {
@@ -78,8 +79,7 @@ static __always_inline bool copy_name(struct lookup *lookup, const struct dentry
         const u64 *words = (const void *)((const char *)dentry + offset);
 #pragma unroll
         for (u32 i = 0; i < INLINE_NAME_BYTES / sizeof(u64); i++)
-            if (i * sizeof(u64) < size)
-                ((u64 *)lookup->name)[i] = words[i];
+            ((u64 *)lookup->name)[i] = i * sizeof(u64) < size ? words[i] : 0;
         if (address_of(name) == address_of(words))
             return true;
     }
@@ -89,10 +89,9 @@ static __always_inline bool copy_name(struct lookup *lookup, const struct dentry
 /* See struct deaths. 0 if it has none. */
 static __always_inline u64 identity_of(const struct dentry *directory)
 {
-    struct deaths *all = map_entry(&deaths, 0);
     const u64 inode = address_of(directory->d_inode);
 
-    return all && all->counted && inode ? mix(mix(0, inode), *death_counter(all, inode)) : 0;
+    return deaths.counted && inode ? mix(mix(0, inode), *death_counter(inode)) : 0;
 }
 
 /* The result holds only if the dentry's sequence is the same before and after it is used. */
@@ -106,7 +105,6 @@ static __always_inline bool look_up(struct lookup *lookup, const struct dentry *
     lookup->directory = identity_of(parent);
     lookup->parent = address_of(parent);
     lookup->size = size;
-    lookup->sequences = tree_sequences();
     return lookup->directory;
 }
 
@@ -122,60 +120,64 @@ static __always_inline int consult_on(struct lookup *lookup, const struct dentry
     return dentry_is_unmoved(dentry, before) ? answer : CACHE_UNSURE;
 }
 
-static __always_inline int extend_to(struct lookup *lookup, const struct dentry *directory,
-                                     u32 agent)
+static __always_inline void extend_to(struct lookup *lookup, const struct dentry *directory,
+                                      u32 agent)
 {
     const u32 before = dentry_sequence(directory);
     const u64 identity = identity_of(directory);
 
     lookup->is_directory = true;
     if ((before & 1) || !identity || !look_up(lookup, directory))
-        return CACHE_UNSURE;
+        return;
+    lookup->sequences = tree_sequences();
 
     const u64 print = print_of_name(lookup->mount, address_of(directory), before,
                                     (u64)directory->d_name.len << 32 | directory->d_name.hash);
-    return dentry_is_unmoved(directory, before)
-               ? cache_extend(lookup, agent, identity, print, lookup->is_descending)
-               : CACHE_UNSURE;
+    if (dentry_is_unmoved(directory, before))
+        cache_extend(lookup, agent, identity, print);
 }
 
 #define CLIMB 3
 
 /* A tree is mostly met from the top. So a new directory's entry is made from that of the nearest
  * one above it that has one, and only beyond CLIMB levels by a walk. */
-static __always_inline void extend_down_to(struct lookup *lookup, const struct file *file,
-                                           u32 agent)
+static __always_inline void extend_down_to(struct lookup *lookup, const struct dentry *dentry,
+                                           u64 root, u32 agent)
 {
-#pragma nounroll
-    for (int turn = 0; turn < 2 * CLIMB - 1; turn++) {
-        const struct dentry *at = file->f_path.dentry->d_parent;
+    const struct dentry *at = dentry->d_parent;
 
-        for (u32 i = 0; i < CLIMB - 1 && i < lookup->level; i++)
+    for (u32 i = 0; i < CLIMB && address_of(at) != root; i++) {
+        lookup->level++;
+        at = at->d_parent;
+        if (cache_has(lookup, agent, identity_of(at)))
+            break;
+    }
+    for (u32 turn = 0; turn < CLIMB && lookup->level; turn++, lookup->level--) {
+        at = dentry->d_parent;
+        for (u32 i = 1; i < CLIMB && i < lookup->level; i++)
             at = at->d_parent;
-        lookup->is_descending |= lookup->level == CLIMB - 1;
-        if (at == file->f_path.mnt->mnt_root || extend_to(lookup, at, agent) != CACHE_LACKS)
-            lookup->is_descending = true;
-        if (lookup->is_descending && !lookup->level)
-            return;
-        lookup->level += lookup->is_descending ? -1 : 1;
+        if (address_of(at) != root)
+            extend_to(lookup, at, agent);
     }
 }
 
 static __always_inline bool read_is_known_allowed(const struct task_struct *task,
                                                   const struct file *file, u32 mode, u32 agent)
 {
-    const struct vfsmount *mnt = file->f_path.mnt;
     const struct dentry *dentry = file->f_path.dentry;
-    struct lookup lookup = {.mount = mount_of(mnt), .is_directory = mode == S_IFDIR};
+    struct lookup lookup = {.mount = mount_of(file->f_path.mnt), .is_directory = mode == S_IFDIR};
 
     lookup.place = mix(mix(0, lookup.mount), address_of(task->nsproxy->mnt_ns));
-    if (dentry == mnt->mnt_root || !filesystem_is_local(dentry->d_sb->s_magic))
-        return false;
 
     const int answer = consult_on(&lookup, dentry, agent, false);
     if (answer != CACHE_LACKS)
         return answer == CACHE_ALLOWS;
-    extend_down_to(&lookup, file, agent);
-    lookup.is_directory = (file->f_inode->i_mode & S_IFMT) == S_IFDIR;
-    return consult_on(&lookup, file->f_path.dentry, agent, true) == CACHE_ALLOWS;
+
+    /* Entries are made only beyond these tests, so a directory that has one has passed them. */
+    const u64 root = address_of(file->f_path.mnt->mnt_root);
+    if (address_of(dentry) == root || !filesystem_is_local(dentry->d_sb->s_magic))
+        return false;
+    extend_down_to(&lookup, dentry, root, agent);
+    lookup.is_directory = (dentry->d_inode->i_mode & S_IFMT) == S_IFDIR;
+    return consult_on(&lookup, dentry, agent, true) == CACHE_ALLOWS;
 }

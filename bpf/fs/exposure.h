@@ -17,23 +17,24 @@ STORAGE(exposures, INODE_STORAGE, u64);
 MAP(lost_exposure, ARRAY, 1, u32, u64, 0);
 
 /* A file that the open has made has no seal yet. */
-static __always_inline bool exposes(const struct file *file)
+static __always_inline bool exposes(const struct file *file, const struct inode *inode)
 {
-    if (file->f_inode->i_writecount.counter <= 0 ||
-        (file->f_mode & (FMODE_READ | FMODE_CREATED)) != FMODE_READ)
+    const u32 mode = file->f_mode;
+
+    if (!(mode & FMODE_WRITE) && !(file->f_flags & O_VERIFYING))
         return false;
-    return file->f_mode & FMODE_WRITE ? filesystem_is_memory(file->f_inode->i_sb->s_magic)
-                                      : file->f_flags & O_VERIFYING;
+    return inode->i_writecount.counter > 0 && (mode & (FMODE_READ | FMODE_CREATED)) == FMODE_READ &&
+           (!(mode & FMODE_WRITE) || filesystem_is_memory(inode->i_sb->s_magic));
 }
 
 /* For an open that goes ahead. */
-static __always_inline void note_exposure(struct file *file)
+static __always_inline void note_exposure(const struct file *file, struct inode *inode)
 {
-    if (!exposes(file))
+    if (!exposes(file, inode))
         return;
 
     u64 *exposed_ns =
-        bpf_inode_storage_get(&exposures, file->f_inode, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+        bpf_inode_storage_get(&exposures, inode, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
     if (!exposed_ns)
         exposed_ns = map_entry(&lost_exposure, 0);
     if (exposed_ns)
@@ -49,16 +50,14 @@ static __always_inline u64 last_exposure(struct inode *inode)
 }
 
 /* For an open of a regular file for reading. Returns 0 or the negative errno for the hook. */
-static __always_inline int judge_exposure(struct file *file, u32 agent)
+static __always_inline int judge_exposure(const struct file_facts *file, struct inode *inode,
+                                          bool is_layer, bool for_exec, u32 agent)
 {
     if (!any_layer_has(agent, TABLE_SEALS))
         return 0;
 
-    struct suspicion suspicion = {last_exposure(file->f_inode), 0,
-                                  file->f_flags & O_FOR_EXEC ? OP_EXEC : OP_READ};
-    if (is_layer_open(file))
-        return judge_layer_seal(address_of(file->f_inode), agent, &suspicion);
-    return suspicion.exposed_ns ? judge_seal(mount_of(file->f_path.mnt),
-                                             address_of(file->f_path.dentry), agent, &suspicion)
-                                : 0;
+    struct suspicion suspicion = {last_exposure(inode), 0, for_exec ? OP_EXEC : OP_READ};
+    if (is_layer)
+        return judge_layer_seal(address_of(inode), agent, &suspicion);
+    return suspicion.exposed_ns ? judge_seal(file->mount, file->dentry, agent, &suspicion) : 0;
 }

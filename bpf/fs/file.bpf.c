@@ -106,6 +106,14 @@ VERIFIED_ONCE int judge_file(const struct file_facts *file, u32 agent, u32 quest
     return (work->call.flags & FILE_MOUNT_POINT) && work->call.meets_review ? -EEXIST : result;
 }
 
+VERIFIED_ONCE int is_layer_open(const struct file_facts *named, u64 inode)
+{
+    if (named && credentials_are_borrowed() &&
+        (inode != named->inode || mount_is_internal(named->mount)))
+        return true;
+    return is_opened_beneath((u64)PROBE((const struct inode *)inode, i_sb));
+}
+
 static __always_inline bool is_plain_read(const struct task_struct *task, const struct file *file,
                                           u32 mode)
 {
@@ -113,30 +121,28 @@ static __always_inline bool is_plain_read(const struct task_struct *task, const 
            (mode == S_IFREG || mode == S_IFDIR) && task->cred == task->real_cred;
 }
 
-static __always_inline int judge_open(struct file *file, u32 agent)
+static __always_inline int judge_open(struct file *file, struct inode *inode, u32 agent)
 {
-    const u32 mode = file->f_inode->i_mode & S_IFMT, open_flags = file->f_flags;
+    const struct file_facts facts = gather_file(file->f_path.mnt, file->f_path.dentry);
+    const bool is_layer = is_layer_open(&facts, address_of(inode));
+    const u32 mode = inode->i_mode & S_IFMT, open_flags = file->f_flags;
     u32 flags = 0;
 
-    if (!in_charge(agent))
-        return 0;
-
     const int unsealed =
-        mode == S_IFREG && !(file->f_mode & FMODE_WRITE) ? judge_exposure(file, agent) : 0;
+        mode == S_IFREG && !(file->f_mode & FMODE_WRITE)
+            ? judge_exposure(&facts, inode, is_layer, open_flags & O_FOR_EXEC, agent)
+            : 0;
     if (unsealed)
         return unsealed;
-    if (is_layer_open(file)) {
+    if (is_layer) {
         if (open_flags & O_FOR_EXEC)
-            watch_layer(file->f_inode);
+            watch_layer(inode);
         return 0;
     }
-    if (mode == S_IFREG && file->f_inode->i_sb->s_magic == MQUEUE_MAGIC &&
-        !may_open_queue(file, agent))
+    if (mode == S_IFREG && facts.magic == MQUEUE_MAGIC && !may_open_queue(file, inode, agent))
         return refuse(agent, FLOOR_IPC, CALL_QUEUE, 0);
 
-    const struct file_facts facts = gather_file(file->f_path.mnt, file->f_path.dentry);
     u32 questions = open_questions(file, mode);
-
     if (open_flags & O_FOR_EXEC)
         return judge_elf_interpreter(&facts, agent);
     if ((file->f_mode & FMODE_CREATED) && makes_mount_point(agent)) {
@@ -155,39 +161,41 @@ static __always_inline int judge_open(struct file *file, u32 agent)
         flags |= FILE_READ_AS_FOUND;
     if (!questions)
         return 0;
-    flags |= own_flag(file->f_inode, agent, file->f_mode & FMODE_WRITE);
+    flags |= own_flag(inode, agent, file->f_mode & FMODE_WRITE);
 
     const int result = judge_file(&facts, agent, questions, flags);
-    return claim_if_spared(file->f_inode, agent, file->f_mode & FMODE_WRITE, result);
+    return claim_if_spared(inode, agent, file->f_mode & FMODE_WRITE, result);
 }
 
 SEC("lsm/file_open")
 int HOOK(on_open, struct file *file)
 {
+    struct inode *inode = file->f_inode;
+
     if (file->f_mode & FMODE_WRITE)
-        forget_digest(file->f_inode);
+        forget_digest(inode);
 
     const struct task_struct *task = current_task();
     const u32 agent = task_agent(task);
-    if ((file->f_mode & FMODE_WRITE) && !admit_writer(file->f_inode, agent))
+    if ((file->f_mode & FMODE_WRITE) && !admit_writer(inode, agent))
         return -ETXTBSY;
     if (!agent) {
-        note_exposure(file);
+        note_exposure(file, inode);
         return 0;
     }
-    if ((file->f_mode & FMODE_WRITE) && custody_serial(file->f_inode, file->f_path.dentry))
+    if ((file->f_mode & FMODE_WRITE) && custody_serial(inode, file->f_path.dentry))
         return -ETXTBSY;
 
-    const u32 mode = file->f_inode->i_mode & S_IFMT;
+    const u32 mode = inode->i_mode & S_IFMT;
     if (is_plain_read(task, file, mode) && read_is_known_allowed(task, file, mode, agent))
         return 0;
     barrier(); /* or what both ways read would be kept on the stack, which is short here */
 
-    const int result = judge_open(file, agent);
+    const int result = in_charge(agent) ? judge_open(file, inode, agent) : 0;
     /* No agent verifies, and one could pretend to while a refused open of its own was the writer.
      */
     if (result == 0 && (file->f_mode & FMODE_WRITE))
-        note_exposure(file);
+        note_exposure(file, inode);
     return hook_result(result);
 }
 
@@ -198,12 +206,10 @@ static __always_inline int judge_existing(const struct path *path, struct inode 
     if (!agent)
         return 0;
     const struct file_facts facts = gather_file(path->mnt, path->dentry);
-    if (!inode)
-        return hook_result(judge_file(&facts, agent, QUESTION(OP_WRITE), flags));
+    const int result = judge_file(&facts, agent, QUESTION(OP_WRITE),
+                                  flags | (inode ? own_flag(inode, agent, false) : 0));
 
-    const int result =
-        judge_file(&facts, agent, QUESTION(OP_WRITE), flags | own_flag(inode, agent, false));
-    return hook_result(claim_if_spared(inode, agent, false, result));
+    return hook_result(inode ? claim_if_spared(inode, agent, false, result) : result);
 }
 
 /* A name in DIRECTORY that is made with MODE, or removed if that is 0. */
@@ -315,9 +321,11 @@ static __always_inline int judge_truncation(const struct path *path, struct inod
         forget_digest(inode);
     if (inode && current_agent() && custody_serial(inode, path->dentry))
         return -ETXTBSY;
-    if (syscall_is_truncate())
-        return judge_existing(path, inode, 0);
-    return syscall_is_ftruncate() ? judge_existing(path, inode, CALL_ASK_PASSES) : 0;
+
+    const bool is_open = syscall_is_ftruncate();
+    return is_open || syscall_is_truncate()
+               ? judge_existing(path, inode, is_open ? CALL_ASK_PASSES : 0)
+               : 0;
 }
 
 SEC("lsm/path_truncate")

@@ -37,13 +37,7 @@ static __always_inline u32 open_questions(const struct file *file, u32 mode)
 /* A stacked file system opening a file of a layer, for a call that has been judged by its name
  * above. Up to 6.4 overlayfs keeps its own path for that; later, and for copy-up, a private mount.
  */
-static __always_inline bool is_layer_open(const struct file *file)
-{
-    if (credentials_are_borrowed() && (file->f_inode != file->f_path.dentry->d_inode ||
-                                       mount_is_internal(mount_of(file->f_path.mnt))))
-        return true;
-    return is_opened_beneath(address_of(file->f_inode->i_sb));
-}
+int is_layer_open(const struct file_facts *named, u64 inode);
 
 static __always_inline u32 rule_as(struct work *work, u32 question, u32 op)
 {

@@ -7,7 +7,7 @@
  */
 #include "fs/leaf.h"
 
-#define MEMOS 2048
+#define MEMO_BITS 11
 #define MEMO_WORDS 4
 
 struct memo {
@@ -18,7 +18,7 @@ struct memo {
     u64 result;
 };
 
-OWN_MAP(leaves, ARRAY, MEMOS, u32, struct memo, 0);
+static struct memo memos[1 << MEMO_BITS];
 
 struct feeding {
     void *pages;
@@ -119,19 +119,17 @@ VERIFIED_ONCE u64 pass_leaf(struct lookup *lookup, u32 generation, u64 states, u
 
     if (size > MEMO_WORDS * sizeof(u64))
         return feed_both(lookup, generation, states, whole);
-    /* A name is copied by words, and with whatever followed it. */
+    /* A name is copied by words, and with whatever followed it in the last. */
+    *(volatile u64 *)&lookup->name[at_most(size, MEMO_WORDS * sizeof(u64))] = 0;
+    barrier();
 #pragma unroll
-    for (u32 i = 0; i < MEMO_WORDS; i++) {
-        ((volatile u64 *)&lookup->name[at_most(size, MEMO_WORDS * sizeof(u64))])[i] = 0;
-        barrier();
-        place = mix(place, name[i]);
-    }
+    for (u32 i = 0; i < MEMO_WORDS; i++)
+        place = (place + name[i]) * GOLDEN_RATIO;
 
-    struct memo *memo = map_entry(&leaves, place % MEMOS);
-    if (memo && recall(memo, question, states, name, &result))
+    struct memo *memo = &memos[place >> (64 - MEMO_BITS)];
+    if (recall(memo, question, states, name, &result))
         return result;
     result = feed_both(lookup, generation, states, whole);
-    if (memo)
-        remember(memo, question, states, name, result);
+    remember(memo, question, states, name, result);
     return result;
 }

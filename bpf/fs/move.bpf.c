@@ -38,10 +38,9 @@ VERIFIED_ONCE int match_move_name(struct work *work, u32 other, u32 mode, u32 ke
     return 0;
 }
 
-VERIFIED_ONCE int move_gains(struct work *work, u32 op, u32 directory)
+VERIFIED_ONCE int move_gains(struct work *work, const struct table_header *table, u32 op,
+                             u32 directory)
 {
-    const struct table_header *table = work ? table_header(work->call.generation) : NULL;
-
     return !work || !table ||
            move_gains_op(table, &work->names[0], &work->names[1], at_most(op, OP_DELETE),
                          directory);
@@ -54,14 +53,16 @@ VERIFIED_ONCE int descendants_differ(struct work *work)
 
 static __always_inline u32 rule_on_gain(struct work *work, u32 flags)
 {
+    const struct table_header *table = table_header(work->call.generation);
     const bool directory = flags & MOVE_DIRECTORY;
     const u64 floor = move_floor_rules(&work->names[0], &work->names[1], flags);
 
     if (floor)
         return FLOOR_RULING(lowest_bit(floor));
-    if ((directory && descendants_differ(work)) || move_gains(work, OP_READ, directory) ||
-        move_gains(work, OP_WRITE, directory) ||
-        ((flags & (MOVE_DIRECTORY | MOVE_KEEPS_NAME)) && move_gains(work, OP_DELETE, directory)))
+    if ((directory && descendants_differ(work)) || move_gains(work, table, OP_READ, directory) ||
+        move_gains(work, table, OP_WRITE, directory) ||
+        ((flags & (MOVE_DIRECTORY | MOVE_KEEPS_NAME)) &&
+         move_gains(work, table, OP_DELETE, directory)))
         return FLOOR_RULING(FLOOR_MOVE);
     return RULING(VERDICT_ALLOW, RULE_DEFAULT);
 }

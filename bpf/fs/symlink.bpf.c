@@ -84,7 +84,7 @@ int HOOK(on_readlink, struct dentry *dentry)
     if (!agent || credentials_are_borrowed())
         return 0;
 
-    const u64 root = address_of(current_task()->nsproxy->mnt_ns->root);
+    const u64 root = address_of(readable_task()->nsproxy->mnt_ns->root);
     struct tour tour = {root, root, address_of(dentry), agent, false, TOUR_UNFINISHED};
     bpf_loop(TOUR_STEPS, tour_turn, &tour, 0);
     return hook_result(tour.result == TOUR_UNFINISHED ? refuse_unjudged(agent) : tour.result);

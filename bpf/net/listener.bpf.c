@@ -31,7 +31,7 @@ struct row {
     u64 sockets[LISTENERS_ON_PORT];
 };
 
-OWN_MAP(listeners, ARRAY, SHELVES *SHELF_ROWS, u32, struct row, 0);
+static struct row rows[SHELVES][SHELF_ROWS];
 
 static __always_inline u64 namespace_of(u64 sock)
 {
@@ -41,8 +41,7 @@ static __always_inline u64 namespace_of(u64 sock)
 /* A socket that has no port yet is noted under port 0. */
 static __always_inline struct row *row_for(u64 net, u32 protocol, u32 port, u32 shelf)
 {
-    return map_entry(&listeners,
-                     shelf * SHELF_ROWS + mix(mix(0, net), protocol << 16 | port) % SHELF_ROWS);
+    return &rows[at_most(shelf, SHELVES - 1)][mix(mix(0, net), protocol << 16 | port) % SHELF_ROWS];
 }
 
 /* The memory may be anything's by now, but nothing else points back from a struct socket. */
@@ -98,8 +97,6 @@ VERIFIED_ONCE int place_socket(u64 *sock, u32 port, u32 shelf)
     struct noting noting = {
         row_for(namespace_of(*sock), PROBE((struct sock *)*sock, sk_protocol), port, shelf), sock};
 
-    if (!noting.row)
-        return 1;
     bpf_loop(noting.row->used, find_place, &noting, 0);
     if (*sock)
         bpf_loop(LISTENERS_ON_PORT, try_place, &noting, 0);
@@ -238,7 +235,7 @@ VERIFIED_ONCE int search_row(u64 sock, const struct endpoint *to, u32 number,
     struct search search = {
         to, row_for(finding->net, to->protocol, number % 2 ? bpf_ntohs(to->port) : 0, number / 2),
         finding};
-    if (!search.row || search.row->incomplete)
+    if (search.row->incomplete)
         finding->owner = NOBODY;
     else if (search.row->used)
         bpf_loop(search.row->used, visit_place, &search, 0);

@@ -191,12 +191,21 @@ VERIFIED_ONCE int identify_name(struct work *work)
     return 0;
 }
 
-VERIFIED_ONCE int name_has_dot(struct work *work)
+static __always_inline int pass_undotted_byte(struct work *work)
 {
-    for (u32 i = 0; work && i < MAX_HOST_BYTES && i < work->call.other.size; i++)
-        if (work->input[NAME_OFFSET + i] == '.')
-            return true;
-    return false;
+    if (*input_at(work, NAME_OFFSET + work->scan.offset) == '.')
+        return 1;
+    work->scan.offset++;
+    return 0;
+}
+
+DEFINE_LOOP(find_dot, pass_undotted_byte)
+
+static __always_inline bool name_has_dot(struct work *work)
+{
+    work->scan.offset = 0;
+    find_dot(work, work->call.other.size);
+    return work->scan.offset < work->call.other.size;
 }
 
 static __always_inline u32 rank_spelling(struct work *work, u32 verdict)

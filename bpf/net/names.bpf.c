@@ -4,14 +4,13 @@
 
 static __always_inline bool place_key(struct name_key *key, u32 index, const u32 address[static 4])
 {
-    const struct control *state = the_control();
     const struct agent *agent = agent_at(index);
 
-    if (!state || !agent)
+    if (!agent)
         return false;
     key->agent = agent->serial;
     if (key->learned)
-        key->place[0] = name_bucket(state->secret[0], address);
+        key->place[0] = name_bucket(control.secret[0], address);
     else
         __builtin_memcpy(key->place, address, sizeof(key->place));
     return true;

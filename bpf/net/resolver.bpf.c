@@ -36,7 +36,7 @@ static __always_inline bool is_surveyed(u32 agent, u32 namespace)
 static __always_inline u32 namespace_to_survey(void)
 {
     const struct nest *nest = any_nests() ? nest_at(owner_of_callers_mounts()) : NULL;
-    u32 own = current_task()->nsproxy->mnt_ns->ns.inum;
+    u32 own = readable_task()->nsproxy->mnt_ns->ns.inum;
 
     barrier_var(own); /* or one instruction would load both, which the verifier refuses */
     return nest ? nest->home_inode : own;

@@ -34,7 +34,7 @@ RING(doorbell, 65536);
 
 static __always_inline u64 current_cgroup(void)
 {
-    return address_of(current_task()->cgroups->dfl_cgrp);
+    return address_of(readable_task()->cgroups->dfl_cgrp);
 }
 
 /* The whole name if it fits POD_CGROUP_BYTES, or else enough of its end to know it by. The systemd
@@ -100,7 +100,7 @@ VERIFIED_ONCE int pod_beneath(u32 level)
         return 0;
     if (names_pod(level + 1))
         return (int)level + 1;
-    return level + 2 <= current_task()->cgroups->dfl_cgrp->level && names_pod(level + 2)
+    return level + 2 <= readable_task()->cgroups->dfl_cgrp->level && names_pod(level + 2)
                ? (int)level + 2
                : 0;
 }
@@ -109,11 +109,12 @@ VERIFIED_ONCE int pod_beneath(u32 level)
 VERIFIED_ONCE int find_pod(void)
 {
     const struct gate *own = map_entry(&gate, 0);
-    const u32 depth = current_task()->cgroups->dfl_cgrp->level;
     int found = 0;
 
     if (!own || !own->heartbeat_ns)
         return 0;
+
+    const u32 depth = readable_task()->cgroups->dfl_cgrp->level;
     for (u32 level = 1; !found && level < depth && level <= MAX_HOST_DEPTH; level++)
         found = pod_beneath(level);
     return found && !names_monitor(current_cgroup(), found + 1) ? found : 0;
@@ -129,9 +130,7 @@ static __always_inline u32 pod_state(int level)
 
 static __always_inline bool gate_is_kept(const struct gate *own, u64 now)
 {
-    const struct control *state = the_control();
-
-    return state && state->daemon_pid && now < own->heartbeat_ns + GATE_STALE_NS;
+    return control.daemon_pid && now < own->heartbeat_ns + GATE_STALE_NS;
 }
 
 static __always_inline void ring_doorbell(void)

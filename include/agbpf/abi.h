@@ -12,6 +12,9 @@
 /* An `ask` is denied at once when the daemon has been silent for this long. */
 #define HEARTBEAT_STALE_NS (10 * NSEC_PER_SEC)
 
+/* To the programs, a map with one entry is a variable in a section: this, and the map's name. */
+#define PINNED_SECTION ".data."
+
 /* The one entry of the `control` map. */
 struct control {
     u32 abi_version; /* written last: until then the pinned set is incomplete */
@@ -165,10 +168,13 @@ struct name_key {
     u32 place[4]; /* the bucket, or the listed address */
 };
 
+#define GOLDEN_RATIO \
+    0x9e3779b97f4a7c15ULL /* of 2^64; a product with it has well-spread high bits */
+
 /* For fingerprints of kernel addresses and counters. No agent can choose or see those. */
 SHARED u64 mix(u64 print, u64 value)
 {
-    print = (print ^ value) * 0x9e3779b97f4a7c15ULL;
+    print = (print ^ value) * GOLDEN_RATIO;
     return print ^ (print >> 32);
 }
 
@@ -287,7 +293,7 @@ struct request {
  */
 SHARED u64 serial_of_version(u64 inode, u64 changed_ns)
 {
-    return 1ULL << 63 | (inode * 0x9e3779b97f4a7c15ULL + changed_ns);
+    return 1ULL << 63 | (inode * GOLDEN_RATIO + changed_ns);
 }
 
 #define VM_FLAG_SECTION ".rodata.vm"

@@ -49,14 +49,18 @@ SHARED u32 state_page(u32 state)
     return (state & STATE_ROW) / PAGE_CELLS;
 }
 
-/* One move. PAGE is the page that holds STATE's row. */
+/* One move. PAGE is the page that holds STATE's row. It has no branch, which the verifier would
+ * follow both ways for each byte of a loop. */
 SHARED u64 automaton_step(const struct table_page *page, u32 state, u8 byte)
 {
-    const u64 cell = page->cells[(state + byte) % PAGE_CELLS];
+    const u64 cell = page->cells[(state + byte) % PAGE_CELLS],
+              fallback = page->cells[(state + ROW_DEFAULT) % PAGE_CELLS];
+    s64 mismatch = -(s64)(((cell >> CELL_LABEL_SHIFT) & 0x1ff) ^ (byte + 1U));
 
-    if (((cell >> CELL_LABEL_SHIFT) & 0x1ff) == byte + 1U)
-        return cell;
-    return page->cells[(state + ROW_DEFAULT) % PAGE_CELLS];
+    __asm__("" : "+r"(mismatch));
+    mismatch >>= 63;
+    __asm__("" : "+r"(mismatch));
+    return cell ^ ((cell ^ fallback) & (u64)mismatch);
 }
 
 /* The next byte after BYTE on which STATE moves differently, or 256. */

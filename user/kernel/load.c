@@ -131,7 +131,7 @@ static int start_set(struct bpf_object **ret, struct role role, struct error *er
         return r;
     failpoint("loaded");
 
-    struct bpf_map *map = bpf_object__find_map_by_name(*ret, ROLE_PIN);
+    struct bpf_map *map = bpf_object__find_map_by_name(*ret, PINNED_SECTION ROLE_PIN);
     r = bpf_map_update_elem(bpf_map__fd(map), &(u32){0}, &role, BPF_ANY)
             ?: bpf_map__pin(map, pin_path(path, role.number, "", ROLE_PIN));
     return r < 0 ? fail(error, r, "cannot pin %s: %m", path)
@@ -165,8 +165,11 @@ static bool is_shared_with(const char *pin, const void *object)
     if (!name)
         return bpf_object__find_program_by_name(object, after_prefix(pin, LINK_PREFIX) ?: "");
 
-    const struct bpf_map *map = bpf_object__find_map_by_name(object, name);
-    return map && bpf_map__pin_path(map);
+    struct bpf_map *map;
+    bpf_object__for_each_map(map, object)
+        if (streq(shared_name(map) ?: "", name))
+            return true;
+    return false;
 }
 
 /* From the store to `programs` on, the succession can only be finished. */

@@ -44,17 +44,26 @@ void object_digest(char ret[static SHA256_HEX + 1])
         memset(ret, '?', (size_t)SHA256_HEX);
 }
 
-/* libbpf has given a path to each map that is declared as shared. It uses the one that is pinned
- * there, if that has the same shape, or else pins a new one. */
+const char *shared_name(const struct bpf_map *map)
+{
+    const char *variable = after_prefix(bpf_map__name(map), PINNED_SECTION);
+
+    if (variable)
+        return streq(variable, ROLE_PIN) ? NULL : variable;
+    return bpf_map__pin_path(map) ? bpf_map__name(map) : NULL;
+}
+
+/* libbpf uses the map that is pinned at the path, if that has the same shape, or else pins a new
+ * one. */
 static void place_shared_maps(struct bpf_object *object, bool pinned)
 {
     struct bpf_map *map;
     char path[PATH_MAX];
 
     bpf_object__for_each_map(map, object)
-        if (bpf_map__pin_path(map))
+        if (shared_name(map))
             (void)bpf_map__set_pin_path(
-                map, pinned ? pin_path(path, 0, MAP_PREFIX, bpf_map__name(map)) : NULL);
+                map, pinned ? pin_path(path, 0, MAP_PREFIX, shared_name(map)) : NULL);
 }
 
 static void free_types(struct btf **types)

@@ -23,5 +23,8 @@ int object_open(struct bpf_object **ret, bool pinned, struct error *error);
 /* The error names the program that was refused, and where the verifier's log is. */
 int object_load(struct bpf_object *object, struct error *error);
 
+/* The name under which sets of programs share it, or NULL. */
+const char *shared_name(const struct bpf_map *map);
+
 const void *object_bytes(size_t *ret_size);
 void object_digest(char ret[static SHA256_HEX + 1]);
