@@ -47,7 +47,7 @@ static __always_inline u64 entry_key(const struct lookup *lookup, u64 directory,
 
 static __always_inline u64 entry_check(u64 key, const struct entry *entry)
 {
-    return mix(mix(mix(key, entry->summary), entry->sequences), entry->print);
+    return ((key + entry->summary) * GOLDEN_RATIO + entry->sequences) * GOLDEN_RATIO + entry->print;
 }
 
 static __always_inline void store_entry(u64 key, struct entry *entry)

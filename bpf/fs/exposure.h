@@ -17,20 +17,17 @@ STORAGE(exposures, INODE_STORAGE, u64);
 MAP(lost_exposure, ARRAY, 1, u32, u64, 0);
 
 /* A file that the open has made has no seal yet. */
-static __always_inline bool exposes(const struct file *file, const struct inode *inode)
+static __always_inline bool exposes(const struct file *file, const struct inode *inode, bool writes)
 {
-    const u32 mode = file->f_mode;
-
-    if (!(mode & FMODE_WRITE) && !(file->f_flags & O_VERIFYING))
-        return false;
-    return inode->i_writecount.counter > 0 && (mode & (FMODE_READ | FMODE_CREATED)) == FMODE_READ &&
-           (!(mode & FMODE_WRITE) || filesystem_is_memory(inode->i_sb->s_magic));
+    return (writes || (file->f_flags & O_VERIFYING)) && inode->i_writecount.counter > 0 &&
+           (file->f_mode & (FMODE_READ | FMODE_CREATED)) == FMODE_READ &&
+           (!writes || filesystem_is_memory(inode->i_sb->s_magic));
 }
 
 /* For an open that goes ahead. */
-static __always_inline void note_exposure(const struct file *file, struct inode *inode)
+static __always_inline void note_exposure(const struct file *file, struct inode *inode, bool writes)
 {
-    if (!exposes(file, inode))
+    if (!exposes(file, inode, writes))
         return;
 
     u64 *exposed_ns =

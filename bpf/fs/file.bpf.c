@@ -171,19 +171,20 @@ SEC("lsm/file_open")
 int HOOK(on_open, struct file *file)
 {
     struct inode *inode = file->f_inode;
+    const bool writes = file->f_mode & FMODE_WRITE;
 
-    if (file->f_mode & FMODE_WRITE)
+    if (writes)
         forget_digest(inode);
 
     const struct task_struct *task = current_task();
     const u32 agent = task_agent(task);
-    if ((file->f_mode & FMODE_WRITE) && !admit_writer(inode, agent))
+    if (writes && !admit_writer(inode, agent))
         return -ETXTBSY;
     if (!agent) {
-        note_exposure(file, inode);
+        note_exposure(file, inode, writes);
         return 0;
     }
-    if ((file->f_mode & FMODE_WRITE) && custody_serial(inode, file->f_path.dentry))
+    if (writes && custody_serial(inode, file->f_path.dentry))
         return -ETXTBSY;
 
     const u32 mode = inode->i_mode & S_IFMT;
@@ -194,8 +195,8 @@ int HOOK(on_open, struct file *file)
     const int result = in_charge(agent) ? judge_open(file, inode, agent) : 0;
     /* No agent verifies, and one could pretend to while a refused open of its own was the writer.
      */
-    if (result == 0 && (file->f_mode & FMODE_WRITE))
-        note_exposure(file, inode);
+    if (result == 0 && writes)
+        note_exposure(file, inode, writes);
     return hook_result(result);
 }
 

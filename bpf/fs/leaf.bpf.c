@@ -1,24 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
-/*
- * A pattern with "**" needs every byte of every name, and most names come again and again. So
- * results are remembered. One depends only on the table, the states and the name, and all of those
- * are compared in full: nothing that happens to a file can outdate it, and no name can pass for
- * another.
- */
 #include "fs/leaf.h"
 
-#define MEMO_BITS 11
-#define MEMO_WORDS 4
-
-struct memo {
-    u64 sequence; /* odd while it is being written */
-    u64 question; /* the generation, and all that is known of the name but its bytes */
-    u64 states;
-    u64 name[MEMO_WORDS];
-    u64 result;
-};
-
-static struct memo memos[1 << MEMO_BITS];
+struct memo leaf_memos[1 << MEMO_BITS];
 
 struct feeding {
     void *pages;
@@ -78,22 +61,6 @@ static __always_inline u64 feed_both(const struct lookup *lookup, u32 generation
     return result;
 }
 
-static __always_inline bool recall(const struct memo *memo, u64 question, u64 states,
-                                   const u64 *name, u64 *ret)
-{
-    const u64 sequence = *(const volatile u64 *)&memo->sequence;
-
-    memory_barrier();
-
-    u64 differences = sequence % 2 | (memo->question ^ question) | (memo->states ^ states);
-#pragma unroll
-    for (u32 i = 0; i < MEMO_WORDS; i++)
-        differences |= memo->name[i] ^ name[i];
-    *ret = memo->result;
-    memory_barrier();
-    return !(differences | (*(const volatile u64 *)&memo->sequence ^ sequence));
-}
-
 static __always_inline void remember(struct memo *memo, u64 question, u64 states, const u64 *name,
                                      u64 result)
 {
@@ -108,28 +75,12 @@ static __always_inline void remember(struct memo *memo, u64 question, u64 states
     __sync_lock_test_and_set(&memo->sequence, even + 2);
 }
 
-VERIFIED_ONCE u64 pass_leaf(struct lookup *lookup, u32 generation, u64 states, u32 whole)
+VERIFIED_ONCE u64 feed_and_remember(const struct lookup *lookup, u64 question, u64 states,
+                                    struct memo *memo)
 {
-    if (!lookup)
-        return CELL_RESTRICTS_READ;
-    const u64 size = lookup->size, *name = (const u64 *)lookup->name;
-    const u64 question =
-        generation | size << 32 | (u64)lookup->is_directory << 40 | (u64)whole << 48;
-    u64 place = question + states, result = 0;
+    const u64 result = feed_both(lookup, (u32)question, states, question / QUESTION_IS_WHOLE);
 
-    if (size > MEMO_WORDS * sizeof(u64))
-        return feed_both(lookup, generation, states, whole);
-    /* A name is copied by words, and with whatever followed it in the last. */
-    *(volatile u64 *)&lookup->name[at_most(size, MEMO_WORDS * sizeof(u64))] = 0;
-    barrier();
-#pragma unroll
-    for (u32 i = 0; i < MEMO_WORDS; i++)
-        place = (place + name[i]) * GOLDEN_RATIO;
-
-    struct memo *memo = &memos[place >> (64 - MEMO_BITS)];
-    if (recall(memo, question, states, name, &result))
-        return result;
-    result = feed_both(lookup, generation, states, whole);
-    remember(memo, question, states, name, result);
+    if (lookup && memo)
+        remember(memo, question, states, (const u64 *)lookup->name, result);
     return result;
 }
