@@ -28,12 +28,13 @@ struct entry {
  * of the directory's path. */
 #define STANDING_SHIFT 48
 #define SIZE_SHIFT 50
+#define SUMMARY_RESTRICTED ((u64)STANDING_RESTRICTED << STANDING_SHIFT)
 
 /* Near the limit, only the long way can tell whether the whole path is too long. */
 static __always_inline u64 summarise(u64 anchored, u64 floating, u64 standing, u64 size)
 {
     if (size + 1 + LEAF_BYTES > MAX_PATH_BYTES)
-        return (u64)STANDING_RESTRICTED << STANDING_SHIFT;
+        return SUMMARY_RESTRICTED;
     return size << SIZE_SHIFT | standing << STANDING_SHIFT | floating << FLOATING_SHIFT | anchored;
 }
 
@@ -76,35 +77,6 @@ static __always_inline u64 directory_standing(const struct work *work,
                                                                  : STANDING_UNCOVERED;
 }
 
-/* Brings ENTRY up to date: by its print if it is KNOWN and nothing on its path has moved, and
- * otherwise by matching the path. */
-VERIFIED_ONCE int refresh_entry(const struct lookup *lookup, u32 generation, struct entry *entry,
-                                u32 known)
-{
-    auto_work struct work *work = work_claim(0);
-    const struct table_header *table = table_header(generation);
-
-    if (!lookup || !entry || !work || !table)
-        return false;
-    entry->sequences = lookup->sequences;
-    if (known && !walk_print(work, lookup->mount, lookup->parent) &&
-        work->walk.print == entry->print)
-        return true;
-
-    struct name *path = &work->call.target;
-    if (walk_name(work, path, INPUT_TARGET, lookup->mount, lookup->parent, 0))
-        return false;
-    name_set_mode(work, path, S_IFDIR);
-    work->call.generation = generation;
-    match_clear(work, MATCH_TARGET);
-    match_restart(work, SUBJECT_FILE, MATCH_TARGET);
-    match_feed(work, path->offset, size_before_nul(path));
-    entry->summary = summarise(work->scan.states[ANCHORED], work->scan.states[FLOATING],
-                               directory_standing(work, table), path->size);
-    entry->print = work->walk.print;
-    return !work->scan.failed;
-}
-
 /* Returns whether the entry that was copied is the KEY's. */
 static __always_inline bool copy_entry(u64 key, struct entry *ret)
 {
@@ -112,16 +84,52 @@ static __always_inline bool copy_entry(u64 key, struct entry *ret)
     return ret->check == entry_check(key, ret);
 }
 
-/* Returns whether ENTRY is now that of the lookup's directory. */
-static __always_inline bool settle_entry(const struct lookup *lookup, u32 generation, bool known,
-                                         struct entry *entry)
+/* Returns false if the directory has no path, or it could not be matched. */
+static __always_inline bool match_directory(struct work *work, const struct lookup *lookup,
+                                            u32 generation, struct entry *entry)
 {
-    if (known && entry->sequences == lookup->sequences && entry->sequences != SEQUENCES_UNKNOWN)
-        return true;
-    if (!refresh_entry(lookup, generation, entry, known))
+    struct name *path = &work->call.target;
+
+    if (walk_name(work, path, INPUT_TARGET, lookup->mount, lookup->parent, 0))
         return false;
-    store_entry(entry_key(lookup, lookup->directory, generation), entry);
+    name_set_mode(work, path, S_IFDIR);
+    work->call.generation = generation;
+    match_clear(work, MATCH_TARGET);
+    match_restart(work, SUBJECT_FILE, MATCH_TARGET);
+    match_feed(work, path->offset, size_before_nul(path));
+
+    const struct table_header *table = table_header(generation);
+    if (!table || work->scan.failed)
+        return false;
+    entry->summary = summarise(work->scan.states[ANCHORED], work->scan.states[FLOATING],
+                               directory_standing(work, table), path->size);
+    entry->print = work->walk.print;
     return true;
+}
+
+/* Brings the entry of the lookup's directory up to date: by its print if nothing on its path has
+ * moved, and otherwise by matching the path. Returns its summary, or else a restricted one. */
+VERIFIED_ONCE u64 refresh_entry(const struct lookup *lookup, u32 generation)
+{
+    auto_work struct work *work = work_claim(0);
+    struct entry entry;
+
+    if (!lookup || !work)
+        return SUMMARY_RESTRICTED;
+
+    const bool is_unmoved = copy_entry(entry_key(lookup, lookup->directory, generation), &entry) &&
+                            !walk_print(work, lookup->mount, lookup->parent) &&
+                            work->walk.print == entry.print;
+    if (!is_unmoved && !match_directory(work, lookup, generation, &entry))
+        return SUMMARY_RESTRICTED;
+    entry.sequences = lookup->sequences;
+    store_entry(entry_key(lookup, lookup->directory, generation), &entry);
+    return entry.summary;
+}
+
+static __always_inline bool is_current(const struct entry *entry, const struct lookup *lookup)
+{
+    return entry->sequences == lookup->sequences && entry->sequences != SEQUENCES_UNKNOWN;
 }
 
 /* Returns whether the last name is certainly allowed, and moves STATES past it. */
@@ -153,8 +161,10 @@ VERIFIED_ONCE int cache_consult(struct lookup *lookup, u32 index, u32 may_walk)
             return CACHE_LACKS;
         if (layer == 0)
             lookup->sequences = tree_sequences();
-        if (!settle_entry(lookup, generation, known, &entry) ||
-            !leaf_is_allowed(lookup, generation, entry.summary, true, &states))
+
+        const u64 summary =
+            known && is_current(&entry, lookup) ? entry.summary : refresh_entry(lookup, generation);
+        if (!leaf_is_allowed(lookup, generation, summary, true, &states))
             break;
         index = agent->parent;
         if (!index)
@@ -163,10 +173,22 @@ VERIFIED_ONCE int cache_consult(struct lookup *lookup, u32 index, u32 may_walk)
     return CACHE_UNSURE;
 }
 
+/* Returns whether ENTRY is that of the lookup's directory, as of the lookup. */
+static __always_inline bool fetch_entry(const struct lookup *lookup, u32 generation,
+                                        struct entry *entry)
+{
+    if (copy_entry(entry_key(lookup, lookup->directory, generation), entry) &&
+        is_current(entry, lookup))
+        return true;
+    refresh_entry(lookup, generation);
+    return copy_entry(entry_key(lookup, lookup->directory, generation), entry) &&
+           entry->sequences == lookup->sequences;
+}
+
 VERIFIED_ONCE int cache_extend(struct lookup *lookup, u32 index, u64 directory, u64 print)
 {
     for (u32 layer = 0; lookup && index && layer < MAX_LAYERS; layer++) {
-        const struct agent *agent = map_entry(&agents, index);
+        const struct agent *agent = agent_at(index);
         u64 states;
         struct entry entry;
 
@@ -174,8 +196,8 @@ VERIFIED_ONCE int cache_extend(struct lookup *lookup, u32 index, u64 directory, 
             break;
 
         const u32 generation = *(const volatile u32 *)&agent->generation;
-        const bool known = copy_entry(entry_key(lookup, lookup->directory, generation), &entry);
-        if (settle_entry(lookup, generation, known, &entry) &&
+        index = agent->parent;
+        if (fetch_entry(lookup, generation, &entry) &&
             leaf_is_allowed(lookup, generation, entry.summary, false, &states)) {
             entry.summary =
                 summarise(cell_state(states), cell_state(states >> FLOATING_SHIFT),
@@ -183,7 +205,6 @@ VERIFIED_ONCE int cache_extend(struct lookup *lookup, u32 index, u64 directory, 
             entry.print += print;
             store_entry(entry_key(lookup, directory, generation), &entry);
         }
-        index = agent->parent;
     }
     return 0;
 }
