@@ -2,7 +2,7 @@
 /*
  * A held call lets go of its file on the way out. On 9p with no cache that is a request to the
  * server, which clears the flag by which the call would start again, so the program would see errno
- * 513. Every call of every process ends here, so this is loaded only where there is such a mount.
+ * 513. Every call of every process ends here, so this is attached only where there is such a mount.
  */
 #include "core/hold.h"
 #include "core/member.h"

@@ -31,6 +31,7 @@
 #include "daemon/lifecycle/baseline.h"
 #include "daemon/lifecycle/exports.h"
 #include "daemon/lifecycle/log_maintenance.h"
+#include "daemon/lifecycle/mounts.h"
 #include "daemon/lifecycle/restore.h"
 #include "daemon/lifecycle/runs.h"
 #include "daemon/pods/cluster.h"
@@ -268,7 +269,7 @@ static int start(struct error *error)
         take_over();
     if (configured < 0)
         return fail(error, configured, "%s", misconfiguration.text);
-    if (r < 0 || (r = connections_listen(error) ?: node_start(error)) < 0)
+    if (r < 0 || (r = mounts_watch(error) ?: connections_listen(error) ?: node_start(error)) < 0)
         return r;
     exports_tick();
     metrics_tick();

@@ -11,6 +11,7 @@
 #include "kernel/hooks.h"
 #include "kernel/object.h"
 #include "kernel/pins.h"
+#include "kernel/restarts.h"
 
 #include <bpf/bpf.h>
 #include <sys/mman.h>
@@ -74,8 +75,8 @@ static int attach_programs(const struct bpf_object *object, u32 set, struct erro
     char path[PATH_MAX];
 
     bpf_object__for_each_program(program, object) {
-        if (!bpf_program__autoload(program) || is_iterator(program) ||
-            is_on_cgroup(program) != !set)
+        if (!bpf_program__autoload(program) || !bpf_program__autoattach(program) ||
+            is_iterator(program) || is_on_cgroup(program) != !set)
             continue;
 
         auto_close int link =
@@ -114,6 +115,16 @@ static int run_iterators(const struct bpf_object *object, struct error *error)
     return 0;
 }
 
+static int pin_restart_program(const struct bpf_object *object, u32 set, struct error *error)
+{
+    struct bpf_program *program = bpf_object__find_program_by_name(object, RESTART_PROGRAM);
+    char path[PATH_MAX];
+    const int r = bpf_program__pin(program, pin_path(path, set, PROGRAM_PREFIX, RESTART_PROGRAM))
+                      ?: guard_restarts(set);
+
+    return r < 0 ? explain_attach(r, program, error) : 0;
+}
+
 static struct role *role_of(u32 set)
 {
     return map_into_memory(set, "", ROLE_PIN, sizeof(struct role));
@@ -135,7 +146,7 @@ static int start_set(struct bpf_object **ret, struct role role, struct error *er
     r = bpf_map_update_elem(bpf_map__fd(map), &(u32){0}, &role, BPF_ANY)
             ?: bpf_map__pin(map, pin_path(path, role.number, "", ROLE_PIN));
     return r < 0 ? fail(error, r, "cannot pin %s: %m", path)
-                 : attach_programs(*ret, role.number, error) ?: run_iterators(*ret, error);
+                 : attach_programs(*ret, role.number, error) ?: pin_restart_program(*ret, role.number, error) ?: run_iterators(*ret, error);
 }
 
 bool programs_are_current(const struct control *control)

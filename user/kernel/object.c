@@ -8,10 +8,10 @@
 #include "base/text.h"
 #include "kernel/hooks.h"
 #include "kernel/pins.h"
+#include "kernel/restarts.h"
 
 #include <agbpf/abi.h>
 #include <bpf/btf.h>
-#include <mntent.h>
 #include <sys/sysinfo.h>
 
 EMBED(bpf_object_file, BPF_OBJECT);
@@ -71,37 +71,11 @@ static void free_types(struct btf **types)
     btf__free(*types);
 }
 
-/* From 6.4 the mode is shown as bits, of which these keep names. */
-#define NINEP_CACHES_NAMES 0xa
-
-static bool is_uncached_9p(const struct mntent *mount)
-{
-    const char *mode = after_prefix(hasmntopt(mount, "cache") ?: "", "cache=");
-
-    return streq(mount->mnt_type, "9p") && !strstr(mount->mnt_opts, "loose") &&
-           !strstr(mount->mnt_opts, "fscache") &&
-           !(strtoul(mode ?: "", NULL, 16) & NINEP_CACHES_NAMES);
-}
-
-/* See bpf/system/restart.bpf.c. */
-static bool can_lose_restarts(void)
-{
-    auto_fclose FILE *mounts = fopen("/proc/self/mounts", "re");
-
-    for (const struct mntent *mount; mounts && (mount = getmntent(mounts));)
-        if (is_uncached_9p(mount))
-            return true;
-    return is_in_vm();
-}
-
 static int fit_to_vm(struct bpf_object *object, struct error *error)
 {
     const u32 flag = is_in_vm();
-    const int r =
-        bpf_program__set_autoload(bpf_object__find_program_by_name(object, "on_call_end"),
-                                  can_lose_restarts())
-            ?: bpf_map__set_initial_value(bpf_object__find_map_by_name(object, VM_FLAG_SECTION),
-                                          &flag, sizeof(flag));
+    const int r = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, VM_FLAG_SECTION),
+                                             &flag, sizeof(flag));
 
     return r < 0 ? fail(error, r, "cannot prepare the BPF object: %m") : 0;
 }
@@ -126,6 +100,7 @@ int object_open(struct bpf_object **ret, bool pinned, struct error *error)
     if (r < 0)
         return r;
     place_shared_maps(object, pinned);
+    bpf_program__set_autoattach(bpf_object__find_program_by_name(object, RESTART_PROGRAM), false);
     (void)bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "work_slots"),
                                    WORK_SLOTS + WORK_SLOTS_PER_CPU * get_nprocs());
     *ret = TAKE_PTR(object);

@@ -63,7 +63,7 @@ static const char *next_pin(DIR *listing)
 {
     for (const struct dirent *entry; (entry = next_entry(listing));)
         if (after_prefix(entry->d_name, MAP_PREFIX) || after_prefix(entry->d_name, LINK_PREFIX) ||
-            streq(entry->d_name, ROLE_PIN))
+            after_prefix(entry->d_name, PROGRAM_PREFIX) || streq(entry->d_name, ROLE_PIN))
             return entry->d_name;
     return NULL;
 }

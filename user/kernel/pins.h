@@ -2,9 +2,10 @@
 /*
  * The files in bpffs that keep agbpf in force without any process:
  *
- *   map_NAME              shared by every set of programs; a set holds its scratch maps itself
- *   link_NAME             a packet program's link, which an upgrade points at the new program
- *   programs-N/link_NAME  the other links of set N
+ *   map_NAME                 shared by every set of programs; a set holds its scratch maps itself
+ *   link_NAME                a packet program's link, which an upgrade points at the new program
+ *   programs-N/link_NAME     the other links of set N
+ *   programs-N/program_NAME  one that may have to be attached later
  *   programs-N/role
  */
 #pragma once
@@ -16,6 +17,7 @@
 
 #define MAP_PREFIX "map_"
 #define LINK_PREFIX "link_"
+#define PROGRAM_PREFIX "program_"
 #define ROLE_PIN "role"
 
 /* SET is 0 for the shared ones. With no PREFIX and NAME it is their folder. */
