@@ -11,7 +11,7 @@ SANITIZED_OBJECTS := $(patsubst $(BUILD)/%,$(BUILD)/sanitized/%,$(LIBRARY_OBJECT
 	$(BUILD)/user/unpacker/reader.o)
 UNIT_SOURCES := $(wildcard selftests/unit/*.c) $(SHARED_TEST_SOURCES)
 KERNEL_TEST_SOURCES := $(filter-out %/probe.c %/headroom.c %/narrow.c,$(wildcard selftests/kernel/*.c)) $(SHARED_TEST_SOURCES)
-BENCH_SOURCES := $(filter-out %/tool.c,$(wildcard selftests/bench/*.c))
+BENCH_SOURCES := $(filter-out %/tool.c %.bpf.c,$(wildcard selftests/bench/*.c))
 GUEST_PROGRAMS := $(PROGRAMS) $(addprefix $(BUILD)/selftests/bin/guest/,kernel headroom probe probe-static \
 	$(if $(CROSS),,visit-musl) $(if $(filter arm64,$(ARCH)),narrow))
 FUZZERS := $(patsubst selftests/fuzz/%.c,$(BUILD)/selftests/fuzz/%,$(wildcard selftests/fuzz/*.c))
@@ -56,6 +56,12 @@ $(BUILD)/selftests/bin/guest/kernel: $(KERNEL_TEST_SOURCES:%.c=$(BUILD)/%.o) $(L
 
 $(BUILD)/selftests/bin/guest/headroom: $(BUILD)/selftests/kernel/headroom.o $(LIBRARY_OBJECTS) | $(BUILD)/selftests/bin/guest
 	$(Q)$(CC) $^ $(USER_LIBS) -o $@
+
+$(BUILD)/selftests/bench/note.bpf.o: selftests/bench/note.bpf.c | check-packages
+	@mkdir -p $(@D); echo "  BPF   $<"
+	$(Q)$(CLANG) $(BPF_FLAGS) -Wall $(WERROR) -MMD -MP -c $< -o $@
+
+$(BUILD)/selftests/bench/floor.o: $(BUILD)/selftests/bench/note.bpf.o
 
 $(BUILD)/selftests/bin/bench: $(BENCH_SOURCES:%.c=$(BUILD)/%.o) $(LIBRARY_OBJECTS) | $(BUILD)/selftests/bin/guest
 	$(Q)$(CC) $^ $(USER_LIBS) -Wl,-z,now -o $@
@@ -210,6 +216,9 @@ lint:
 
 tidy/bpf/%.c:
 	$(Q)clang-tidy-19 --quiet bpf/$*.c -- $(BPF_FLAGS) -fno-caret-diagnostics
+
+tidy/selftests/bench/note.bpf.c:
+	$(Q)clang-tidy-19 --quiet --config-file bpf/.clang-tidy selftests/bench/note.bpf.c -- $(BPF_FLAGS) -fno-caret-diagnostics
 
 tidy/selftests/kernel/narrow.c:
 	$(Q)clang-tidy-19 --quiet selftests/kernel/narrow.c -- $(NARROW_FLAGS) -fno-caret-diagnostics

@@ -320,11 +320,19 @@ static void measure_agbpf(void)
 static void measure_floor(void)
 {
     auto_buf struct buf links = {};
+    const double unloaded = kernel_memory();
     const u64 before = read_meter();
 
     attach_empty_programs(&links);
     note("load", "floor", (double)(read_meter() - before));
     measure_all(&(struct arm){"floor", NULL, NULL});
+    make_stated_maps(&links);
+    note("memory", "floor", kernel_memory() - unloaded);
+    detach_empty_programs(&links);
+    attach_noting_programs(&links);
+    for (const struct workload *workload = workloads; workload->name; workload++)
+        if (after_prefix(workload->name, "connect") || streq(workload->name, "lookup"))
+            measure_shared(workload->name, &(struct arm){"noting", NULL, NULL}, 1, 1, workload);
     detach_empty_programs(&links);
     measure_shared("record", &(struct arm){"floor", NULL, NULL}, 1, 1, &recording);
 }

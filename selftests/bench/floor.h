@@ -6,4 +6,8 @@
 
 /* Puts the descriptors of their links in LINKS. */
 void attach_empty_programs(struct buf *links);
+/* In place of two of those, the programs of note.bpf.c. */
+void attach_noting_programs(struct buf *links);
+/* The ring and the scratch space, whose sizes are limits that the manual states. */
+void make_stated_maps(struct buf *links);
 void detach_empty_programs(struct buf *links);

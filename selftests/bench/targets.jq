@@ -5,8 +5,9 @@ def places($n): pow(10; $n) as $scale | . * $scale | round / $scale + 0 | tostri
 def added($arm): .[$arm] - .none;
 def mib: . / 1048576;
 
-# What empty programs on the same hooks add, with so many of the cheapest records.
-def least($records; $each): select(.floor and ($records == 0 or $each)) | added("floor") + $records * ($each // 0);
+# What empty programs on the same hooks add, or for an agent's sockets those of note.bpf.c; with so many of the cheapest records.
+def least($arm; $records; $each):
+  select(.floor and ($records == 0 or $each)) | added(if $arm == "agbpf" and .noting then "noting" else "floor" end) + $records * ($each // 0);
 
 def row($measure; $figure; $target; $met): {$measure, $figure, $target, $met};
 
@@ -15,13 +16,13 @@ def against($measure; $peer; $most):
   | row($measure;
         "+\(added("agbpf") | whole) on \(.none | whole): \($ratio | places(2)) x \($peer)"
           + " (landlock +\(.landlock - .none | whole), apparmor +\((.apparmor // .none) - .none | whole))"
-          + ((least(0; 0) | "; floor +\(whole)") // "");
+          + ((least("agbpf"; 0; 0) | "; floor +\(whole)") // "");
         "\($most) x \($peer)"; $ratio <= $most);
 
 def share($measure; $base; $arm; $most; $records; $each):
   select(.[$arm] and .[$base]) | .[$base] as $whole | (100 * (.[$arm] - $whole) / $whole) as $percent
   | row($measure; "\($percent | places(2))% (\(.[$arm] - $whole | whole) on \($whole | whole))"
-          + ((least($records; $each) | "; floor \(100 * . / $whole | places(2))%") // "");
+          + ((least($arm; $records; $each) | "; floor \(100 * . / $whole | places(2))%") // "");
         "\($most)%"; ($percent * 10 | round) <= $most * 10);
 def share($measure; $base; $arm; $most): share($measure; $base; $arm; $most; 0; 0);
 
@@ -68,6 +69,7 @@ def kernel_rows($kernel; $unit):
   (.memory.daemon | size("idle daemon, RSS"; 8)),
   (.memory.anonymous | select(.) | row("of that, its own pages"; "\(mib | places(2)) MiB"; "none set"; null)),
   (.memory.kernel | size("kernel memory, one agent"; 12)),
+  (.memory.floor | select(.) | row("its floor"; "\(mib | places(2)) MiB"; "none set"; null)),
   (.memory.further | size("each further agent and policy"; 0.25));
 
 def userspace_rows:
