@@ -12,22 +12,21 @@ static __always_inline bool can_cast(void)
     return bpf_core_type_exists(struct bpf_rb_root);
 }
 
-static __always_inline const struct task_struct *untrusted_task(void)
+static __always_inline const void *cast(const void *pointer, u32 type)
 {
-    const struct task_struct *task = current_task();
-
-    return can_cast() ? bpf_rdonly_cast(task, bpf_core_type_id_kernel(struct task_struct)) : task;
+    return can_cast() ? bpf_rdonly_cast(pointer, type) : pointer;
 }
 
-ONE_COPY const struct task_struct *readable_task(void)
+ONE_COPY const void *untrusted(const void *pointer, u32 type)
 {
-    return untrusted_task();
+    return cast(pointer, type);
 }
 
 VERIFIED_ONCE int describe_current(struct event *event)
 {
     if (event)
-        describe_task(event, untrusted_task(), bpf_get_current_cgroup_id());
+        describe_task(event, cast(current_task(), bpf_core_type_id_kernel(struct task_struct)),
+                      bpf_get_current_cgroup_id());
     return 0;
 }
 

@@ -139,10 +139,17 @@ static __always_inline struct task_struct *current_task(void)
     return bpf_get_current_task_btf();
 }
 
-/* For reading only. From 6.3, each pointer that is loaded from a trusted one, such as
- * current_task(), has the verifier search all of the kernel's BTF up to four times. This one is not
- * trusted. */
-const struct task_struct *readable_task(void) __hidden;
+const void *untrusted(const void *pointer, u32 type) __hidden;
+
+/* The same pointer, for reading only. From 6.3, each pointer that is loaded from a trusted one,
+ * such as a hook's argument, has the verifier search all of the kernel's BTF up to four times. */
+#define READABLE(type, pointer) \
+    ((const struct type *)untrusted(pointer, bpf_core_type_id_kernel(struct type)))
+
+static __always_inline const struct task_struct *readable_task(void)
+{
+    return READABLE(task_struct, current_task());
+}
 
 /* Where that would take a frame too many, or for an address that is to be probed further. */
 #define PROBE_CURRENT(...) PROBE((const struct task_struct *)bpf_get_current_task(), __VA_ARGS__)

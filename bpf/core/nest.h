@@ -47,7 +47,7 @@ static __always_inline bool would_unmount(const struct dentry *dentry)
 /* A nest's network namespace has only its loopback device. */
 static __always_inline bool is_cut_off(const struct sock *sock)
 {
-    const struct user_namespace *owner = sock->__sk_common.skc_net.net->user_ns;
+    const struct user_namespace *owner = READABLE(sock, sock)->__sk_common.skc_net.net->user_ns;
 
     return owner->level && home_of_nest(address_of(owner));
 }

@@ -14,19 +14,26 @@ struct file_facts {
     u32 device;
 };
 
-static __always_inline struct file_facts gather_file(const struct vfsmount *mnt,
-                                                     const struct dentry *dentry)
+/* Of NAME, which is on the same mount as PLACE. */
+static __always_inline struct file_facts gather_name(const struct path *place,
+                                                     const struct dentry *name)
 {
+    const struct dentry *dentry = READABLE(dentry, name);
     const struct inode *inode = dentry->d_inode;
 
     return (struct file_facts){
-        .mount = mount_of(mnt),
+        .mount = mount_of(READABLE(path, place)->mnt),
         .dentry = address_of(dentry),
         .inode = address_of(inode),
         .magic = dentry->d_sb->s_magic,
         .mode = is_set(inode) ? inode->i_mode & S_IFMT : 0,
         .device = is_set(inode) ? inode->i_rdev : 0,
     };
+}
+
+static __always_inline struct file_facts gather_file(const struct path *path)
+{
+    return gather_name(path, READABLE(path, path)->dentry);
 }
 
 #define SPECIAL_OWN (-1) /* in memory that the agent mounted, where names need no rule either */

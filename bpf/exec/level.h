@@ -58,8 +58,9 @@ static __always_inline bool begin_arguments(struct work *work, const struct linu
 }
 
 /* Resolves the file and begins the event's text with its path. */
-static __always_inline int name_program(struct work *work, const struct file *file)
+static __always_inline int name_program(struct work *work, const struct file *given)
 {
+    const struct file *file = READABLE(file, given);
     struct name *target = &work->call.target;
     const u64 mount = mount_of(file->f_path.mnt);
     int refusal = 0;

@@ -21,25 +21,26 @@ int HOOK(on_fork, struct task_struct *parent, struct task_struct *child)
 {
     if (child->pid != child->tgid)
         return 0;
-    return report(child, EVENT_FORK, parent->group_leader->start_boottime);
+    return report(READABLE(task_struct, child), EVENT_FORK,
+                  READABLE(task_struct, parent)->group_leader->start_boottime);
 }
 
 SEC("tp_btf/sched_process_exec")
 int HOOK(on_exec, struct task_struct *task)
 {
-    return report(task, EVENT_EXEC, 0);
+    return report(READABLE(task_struct, task), EVENT_EXEC, 0);
 }
 
 SEC("tp_btf/sched_process_exit")
 int HOOK(on_exit, struct task_struct *task)
 {
     forget_exec(address_of(task));
-    if (task->signal->live.counter != 0)
+    if (READABLE(task_struct, task)->signal->live.counter != 0)
         return 0;
     /* Spares callers the wait for the heartbeat to go stale. */
     if (control.daemon_pid == (u32)task->tgid) {
         control.heartbeat_ns = 0;
         control.daemon_pid = 0;
     }
-    return report(task, EVENT_EXIT, 0);
+    return report(READABLE(task_struct, task), EVENT_EXIT, 0);
 }

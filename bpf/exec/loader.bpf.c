@@ -112,8 +112,9 @@ int HOOK(on_mmap, struct file *file, u64 reqprot, u64 prot)
 
     if (!agent || BPF_CORE_READ_BITFIELD(task, in_execve) || !runs_without_loader())
         return 0;
-    return hook_result(
-        judge_loaded(mount_of(file->f_path.mnt), address_of(file->f_path.dentry), agent, false));
+
+    const struct path *path = READABLE(path, &file->f_path);
+    return hook_result(judge_loaded(mount_of(path->mnt), address_of(path->dentry), agent, false));
 }
 
 VERIFIED_ONCE int judge_question_layer(struct work *work)

@@ -71,7 +71,7 @@ static __always_inline int judge_ioctl(struct file *file, u32 command)
     const u32 agent = kind == IOCTL_CHANGES_FILE ? agent_to_judge() : 0;
     if (!agent)
         return 0;
-    const struct file_facts facts = gather_file(file->f_path.mnt, file->f_path.dentry);
+    const struct file_facts facts = gather_file(&file->f_path);
     if (is_layer_open(&facts, address_of(file->f_inode)))
         return 0;
     return hook_result(judge_file(&facts, agent, QUESTION(OP_WRITE), 0));

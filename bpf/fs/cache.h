@@ -174,7 +174,7 @@ static __always_inline bool read_is_known_allowed(const struct task_struct *task
         return answer == CACHE_ALLOWS;
 
     /* Entries are made only beyond these tests, so a directory that has one has passed them. */
-    const u64 root = address_of(file->f_path.mnt->mnt_root);
+    const u64 root = address_of(READABLE(file, file)->f_path.mnt->mnt_root);
     if (address_of(dentry) == root || !filesystem_is_local(dentry->d_sb->s_magic))
         return false;
     extend_down_to(&lookup, dentry, root, agent);

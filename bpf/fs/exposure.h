@@ -21,7 +21,7 @@ static __always_inline bool exposes(const struct file *file, const struct inode 
 {
     return (writes || (file->f_flags & O_VERIFYING)) && inode->i_writecount.counter > 0 &&
            (file->f_mode & (FMODE_READ | FMODE_CREATED)) == FMODE_READ &&
-           (!writes || filesystem_is_memory(inode->i_sb->s_magic));
+           (!writes || filesystem_is_memory(READABLE(inode, inode)->i_sb->s_magic));
 }
 
 /* For an open that goes ahead. */

@@ -123,7 +123,7 @@ static __always_inline bool is_plain_read(const struct task_struct *task, const 
 
 static __always_inline int judge_open(struct file *file, struct inode *inode, u32 agent)
 {
-    const struct file_facts facts = gather_file(file->f_path.mnt, file->f_path.dentry);
+    const struct file_facts facts = gather_file(&file->f_path);
     const bool is_layer = is_layer_open(&facts, address_of(inode));
     const u32 mode = inode->i_mode & S_IFMT, open_flags = file->f_flags;
     u32 flags = 0;
@@ -184,7 +184,7 @@ int HOOK(on_open, struct file *file)
         note_exposure(file, inode, writes);
         return 0;
     }
-    if (writes && custody_serial(inode, file->f_path.dentry))
+    if (writes && custody_serial(inode, READABLE(file, file)->f_path.dentry))
         return -ETXTBSY;
 
     const u32 mode = inode->i_mode & S_IFMT;
@@ -206,7 +206,7 @@ static __always_inline int judge_existing(const struct path *path, struct inode 
 
     if (!agent)
         return 0;
-    const struct file_facts facts = gather_file(path->mnt, path->dentry);
+    const struct file_facts facts = gather_file(path);
     const int result = judge_file(&facts, agent, QUESTION(OP_WRITE),
                                   flags | (inode ? own_flag(inode, agent, false) : 0));
 
@@ -223,7 +223,7 @@ static __always_inline int judge_entry(const struct path *directory, const struc
         return 0;
     if (!mode && would_unmount(dentry))
         return -EBUSY;
-    struct file_facts facts = gather_file(directory->mnt, dentry);
+    struct file_facts facts = gather_name(directory, dentry);
     struct inode *inode = dentry->d_inode;
     if (mode)
         facts.mode = mode;
@@ -243,16 +243,18 @@ SEC("lsm/path_mknod")
 int HOOK(on_mknod, const struct path *dir, struct dentry *dentry, u16 mode)
 {
     const u32 type = mode & S_IFMT;
-    u32 flags = dentry->d_hash.pprev ? 0 : FILE_IF_ABSENT;
+    const struct dentry *name = READABLE(dentry, dentry);
+    const u64 magic = name->d_sb->s_magic;
+    u32 flags = name->d_hash.pprev ? 0 : FILE_IF_ABSENT;
 
     /* Nothing can be made in /proc. An O_CREAT open of a name there, as by `>/dev/stdout`, comes
      * here before its lookup, and what it finds is judged when that is opened. */
-    if (dentry->d_sb->s_magic == PROC_SUPER_MAGIC)
+    if (magic == PROC_SUPER_MAGIC)
         return 0;
     if (type == S_IFCHR || type == S_IFBLK)
         flags = FILE_NEW_DEVICE;
     /* If it does exist after all, it is judged again when it is opened. */
-    if ((!type || type == S_IFREG) && all_writers_are_seen(dentry->d_sb->s_magic))
+    if ((!type || type == S_IFREG) && all_writers_are_seen(magic))
         flags |= CALL_OWN_FILE;
     return judge_entry(dir, dentry, S_IFREG, OP_WRITE, flags);
 }

@@ -239,8 +239,8 @@ int HOOK(on_rename, const struct path *old_dir, struct dentry *old_dentry,
     if (would_unmount(old_dentry) || would_unmount(new_dentry))
         return -EBUSY;
     struct move move = {
-        .from = gather_file(old_dir->mnt, old_dentry),
-        .to = gather_file(new_dir->mnt, new_dentry),
+        .from = gather_name(old_dir, old_dentry),
+        .to = gather_name(new_dir, new_dentry),
     };
     if (flags & RENAME_EXCHANGE)
         move.flags = MOVE_EXCHANGES;
@@ -273,8 +273,8 @@ int HOOK(on_link, struct dentry *old_dentry, const struct path *new_dir, struct 
     if (!agent)
         return 0;
     const struct move move = {
-        .from = gather_file(new_dir->mnt, old_dentry),
-        .to = gather_file(new_dir->mnt, new_dentry),
+        .from = gather_name(new_dir, old_dentry),
+        .to = gather_name(new_dir, new_dentry),
         .flags = MOVE_KEEPS_NAME,
     };
     struct inode *inode = old_dentry->d_inode;

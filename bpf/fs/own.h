@@ -39,7 +39,7 @@ static __always_inline bool has_other_writer(const struct inode *inode, bool wri
 static __always_inline u32 own_flag(struct inode *inode, u32 agent, bool writes)
 {
     if ((inode->i_mode & S_IFMT) != S_IFREG || !any_layer_has(agent, TABLE_OWN) ||
-        !all_writers_are_seen(inode->i_sb->s_magic))
+        !all_writers_are_seen(READABLE(inode, inode)->i_sb->s_magic))
         return 0;
     if (is_author(bpf_inode_storage_get(&authors, inode, NULL, 0), agent))
         return CALL_OWN_FILE;

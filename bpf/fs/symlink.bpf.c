@@ -9,7 +9,8 @@ static __always_inline u32 agent_with_seals(const struct dentry *link)
 {
     const u32 agent = current_agent();
 
-    return agent && link->d_sb->s_magic != PROC_SUPER_MAGIC && any_layer_has(agent, TABLE_SEALS)
+    return agent && READABLE(dentry, link)->d_sb->s_magic != PROC_SUPER_MAGIC &&
+                   any_layer_has(agent, TABLE_SEALS)
                ? agent
                : 0;
 }

@@ -102,12 +102,12 @@ int HOOK(on_receive, struct file *file)
         return hook_result(
             judge_received_socket(address_of(sock), sock ? socket_state_of(sock) : NULL, agent));
 
-    const struct file_facts facts = gather_file(file->f_path.mnt, file->f_path.dentry);
+    const struct file_facts facts = gather_file(&file->f_path);
     if (facts.magic == ANON_INODE_FS_MAGIC &&
-        string_is(file->f_path.dentry->d_name.name, "[io_uring]"))
+        string_is(PROBE((const struct dentry *)facts.dentry, d_name.name), "[io_uring]"))
         return hook_result(refuse(agent, FLOOR_IO_URING, CALL_RECEIVE, 0));
     if (facts.magic == ANON_INODE_FS_MAGIC &&
-        string_starts(file->f_path.dentry->d_name.name, "bpf"))
+        string_starts(PROBE((const struct dentry *)facts.dentry, d_name.name), "bpf"))
         return hook_result(refuse(agent, FLOOR_BPF, CALL_RECEIVE, 0));
     return hook_result(judge_file(&facts, agent, open_questions(file, facts.mode), ON_RECEIPT));
 }

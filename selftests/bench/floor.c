@@ -74,8 +74,7 @@ static void attach_empty_beside(const struct bpf_object *others, struct buf *lin
 
     (void)must(kernel ? object_open(&object, false, &error) : -1, error.text);
     bpf_object__for_each_program(program, object) {
-        if (bpf_program__autoload(program) && bpf_program__autoattach(program) &&
-            bpf_program__expected_attach_type(program) != BPF_TRACE_ITER &&
+        if (is_attached_at_once(program) &&
             !(others && has_program_on(others, bpf_program__section_name(program))))
             buf_put(links, &(int){attach_in_place_of(program, kernel)}, sizeof(int));
     }

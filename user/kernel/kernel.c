@@ -57,24 +57,6 @@ bool kernel_is_loaded(void)
     return pinned_version();
 }
 
-static void find_sequence_locks(struct control *control)
-{
-    auto_fclose FILE *symbols = fopen("/proc/kallsyms", "re");
-    u64 renames = 0, mounts = 0;
-    char line[1024];
-
-    while (symbols && !(renames && mounts) && fgets(line, sizeof(line), symbols)) {
-        const char *name = strrchr(line, ' ') ?: "";
-
-        if (streq(name, " rename_lock\n"))
-            renames = strtoull(line, NULL, 16);
-        else if (streq(name, " mount_lock\n"))
-            mounts = strtoull(line, NULL, 16);
-    }
-    control->mount_lock = mounts;
-    control->rename_lock = mounts ? renames : 0;
-}
-
 static int add_canary(struct kernel *kernel)
 {
     auto_free struct table_page *page = calloc(1, sizeof(*page));
@@ -102,7 +84,6 @@ static int start_afresh(struct kernel *kernel, struct error *error)
 
     struct control *control = kernel->control;
     control->anchor = cgroups_root_id();
-    find_sequence_locks(control);
     r = getrandom(control->secret, sizeof(control->secret), 0) < 0 ? negative_errno()
                                                                    : add_canary(kernel);
     if (r < 0)

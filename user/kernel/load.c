@@ -47,11 +47,6 @@ int try_loading(struct error *error)
     return link ? bpf_link__destroy(link) : explain_attach(negative_errno(), program, error);
 }
 
-static bool is_iterator(const struct bpf_program *program)
-{
-    return bpf_program__expected_attach_type(program) == BPF_TRACE_ITER;
-}
-
 static bool is_on_cgroup(const struct bpf_program *program)
 {
     return after_prefix(bpf_program__section_name(program), "cgroup");
@@ -75,8 +70,7 @@ static int attach_programs(const struct bpf_object *object, u32 set, struct erro
     char path[PATH_MAX];
 
     bpf_object__for_each_program(program, object) {
-        if (!bpf_program__autoload(program) || !bpf_program__autoattach(program) ||
-            is_iterator(program) || is_on_cgroup(program) != !set)
+        if (!is_attached_at_once(program) || is_on_cgroup(program) != !set)
             continue;
 
         auto_close int link =
@@ -104,13 +98,22 @@ static int run_iterator(const struct bpf_program *program)
     return r;
 }
 
-static int run_iterators(const struct bpf_object *object, struct error *error)
+static int run_once(const struct bpf_program *program)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, options);
+
+    if (bpf_program__type(program) == BPF_PROG_TYPE_SYSCALL)
+        return bpf_prog_test_run_opts(bpf_program__fd(program), &options);
+    return bpf_program__expected_attach_type(program) == BPF_TRACE_ITER ? run_iterator(program) : 0;
+}
+
+static int run_preparations(const struct bpf_object *object, struct error *error)
 {
     struct bpf_program *program;
     int r;
 
     bpf_object__for_each_program(program, object)
-        if (is_iterator(program) && (r = run_iterator(program)) < 0)
+        if ((r = run_once(program)) < 0)
             return explain_attach(r, program, error);
     return 0;
 }
@@ -146,7 +149,7 @@ static int start_set(struct bpf_object **ret, struct role role, struct error *er
     r = bpf_map_update_elem(bpf_map__fd(map), &(u32){0}, &role, BPF_ANY)
             ?: bpf_map__pin(map, pin_path(path, role.number, "", ROLE_PIN));
     return r < 0 ? fail(error, r, "cannot pin %s: %m", path)
-                 : attach_programs(*ret, role.number, error) ?: pin_restart_program(*ret, role.number, error) ?: run_iterators(*ret, error);
+                 : attach_programs(*ret, role.number, error) ?: pin_restart_program(*ret, role.number, error) ?: run_preparations(*ret, error);
 }
 
 bool programs_are_current(const struct control *control)

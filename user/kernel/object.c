@@ -66,6 +66,13 @@ static void place_shared_maps(struct bpf_object *object, bool pinned)
                 map, pinned ? pin_path(path, 0, MAP_PREFIX, shared_name(map)) : NULL);
 }
 
+bool is_attached_at_once(const struct bpf_program *program)
+{
+    return bpf_program__autoload(program) && bpf_program__type(program) != BPF_PROG_TYPE_SYSCALL &&
+           bpf_program__expected_attach_type(program) != BPF_TRACE_ITER &&
+           !streq(bpf_program__name(program), RESTART_PROGRAM);
+}
+
 static void free_types(struct btf **types)
 {
     btf__free(*types);
@@ -100,7 +107,6 @@ int object_open(struct bpf_object **ret, bool pinned, struct error *error)
     if (r < 0)
         return r;
     place_shared_maps(object, pinned);
-    bpf_program__set_autoattach(bpf_object__find_program_by_name(object, RESTART_PROGRAM), false);
     (void)bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "work_slots"),
                                    WORK_SLOTS + WORK_SLOTS_PER_CPU * get_nprocs());
     *ret = TAKE_PTR(object);
