@@ -3,13 +3,28 @@
 
 #include <agbpf/hello.h>
 
+static __always_inline const u8 *next_bytes(const struct reading *reading)
+{
+    return &reading->chunk[(reading->at - reading->chunk_start) % sizeof(reading->chunk)];
+}
+
 VERIFIED_ONCE int parse_byte(struct work *work)
 {
     if (!work)
         return 1;
     struct reading *reading = &work->reading;
-    const u8 byte = reading->chunk[(reading->at++ - reading->chunk_start) % sizeof(reading->chunk)];
 
+    if (reading->stream.kind == STREAM_QUERIES) {
+        const u32 taken =
+            query_skim(&reading->stream, next_bytes(reading), reading->chunk_end - reading->at - 1);
+
+        reading->at += taken;
+        reading->left -= taken;
+        barrier();
+    }
+
+    const u8 byte = *next_bytes(reading);
+    reading->at++;
     reading->left--;
     if (reading->stream.kind == STREAM_QUERIES)
         return reading->parsed = query_step(&reading->stream, byte);

@@ -91,7 +91,7 @@ static __always_inline struct ticket_key ticket_for(struct work *work,
                                tls ? TICKET_HELLO : TICKET_QUERY, tls ? port : 0};
 }
 
-/* Takes the next byte of the chunk. Returns non-zero when there is a result in `parsed`. */
+/* Takes at least one byte of the chunk. Returns non-zero when there is a result in `parsed`. */
 int parse_byte(struct work *work);
 /* Does the query hold a server's cookie that no resolver gave to this agent? */
 int has_strange_cookie(struct work *work, u32 agent_serial);

@@ -17,13 +17,17 @@ SHARED u8 lower_case(u8 byte)
     return byte >= 'A' && byte <= 'Z' ? byte | 0x20 : byte;
 }
 
-/* Leaving out the dot means that no label can pass for two. */
+/* Leaving out the dot means that no label can pass for two. A table spares the verifier branches.
+ */
 SHARED bool is_label_byte(u8 byte)
 {
-    const u8 lower = lower_case(byte);
+    static const bool allowed[256] = {['a' ... 'z'] = true,
+                                      ['A' ... 'Z'] = true,
+                                      ['0' ... '9'] = true,
+                                      ['-'] = true,
+                                      ['_'] = true};
 
-    return (lower >= 'a' && lower <= 'z') || (byte >= '0' && byte <= '9') || byte == '-' ||
-           byte == '_';
+    return allowed[byte];
 }
 
 /* The Nth byte as the name is read. */

@@ -137,3 +137,38 @@ SHARED u32 query_step(struct stream *stream, u8 byte)
     const u32 parsed = query_body(stream, byte);
     return parsed == PARSED_MORE && stream->left == 0 ? PARSED_MALFORMED : parsed;
 }
+
+#define SKIM_BYTES 16
+
+SHARED u32 skim_label(struct stream *stream, const u8 *bytes, u32 size)
+{
+    u32 taken = 0;
+
+    while (taken < SKIM_BYTES && taken < size && stream->part > 1 && is_label_byte(bytes[taken]) &&
+           host_put(&stream->name, bytes[taken])) {
+        stream->part--;
+        taken++;
+    }
+    return taken;
+}
+
+/* Takes some of the next SIZE bytes at once, but none that would end a field or the message, so
+ * that no result depends on it. Returns how many. */
+SHARED u32 query_skim(struct stream *stream, const u8 *bytes, u32 size)
+{
+    const bool is_word =
+        (stream->field >= QUERY_ID_FLAGS && stream->field <= QUERY_AUTHORITY_ADDITIONAL) ||
+        stream->field == QUERY_TYPE_CLASS;
+    u32 taken = 0;
+
+    if (size >= stream->left)
+        size = stream->left ? stream->left - 1 : 0;
+    if (stream->field == QUERY_LABEL) {
+        taken = skim_label(stream, bytes, size);
+    } else if (is_word && !stream->field_bytes && size >= 3) {
+        stream->value = bytes[0] << 16 | bytes[1] << 8 | bytes[2];
+        taken = stream->field_bytes = 3;
+    }
+    stream->left -= taken;
+    return taken;
+}

@@ -29,11 +29,14 @@ static void check_query(const struct stream *stream, const u8 *message, size_t s
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-    struct stream stream = {.kind = STREAM_QUERIES};
+    struct stream stream = {.kind = STREAM_QUERIES}, unskimmed = stream;
 
     for (size_t at = 0, start = 2; at < size;) {
-        const u32 parsed = query_step(&stream, data[at++]);
+        for (u32 taken = query_skim(&stream, data + at, size - at - 1); taken; taken--)
+            REQUIRE(query_step(&unskimmed, data[at++]) == PARSED_MORE);
 
+        const u32 parsed = query_step(&stream, data[at]);
+        REQUIRE(query_step(&unskimmed, data[at++]) == parsed);
         if (parsed == PARSED_MALFORMED)
             break;
         if (parsed == PARSED_NAME) {
