@@ -77,7 +77,7 @@ static __always_inline struct agent *marks_of(u32 index)
 
 static __always_inline bool agent_admits_runtimes(u32 index)
 {
-    const struct agent *agent = map_entry(&agents, index); /* every call of an agent's comes here */
+    const struct agent *agent = agent_at(index);
 
     return agent && (agent->flags & AGENT_CONTAINERS);
 }
@@ -88,14 +88,6 @@ static __always_inline bool is_runtime_of(u32 agent, u64 task)
 }
 
 static __always_inline u32 task_agent(const struct task_struct *task)
-{
-    const u32 agent = task_cgroup_agent(task);
-
-    return is_runtime_of(agent, address_of(task)) ? 0 : agent;
-}
-
-/* The same, slower to run and quicker to verify. */
-static __always_inline u32 probed_task_agent(const struct task_struct *task)
 {
     const u64 address = address_of(task);
     const u32 agent =

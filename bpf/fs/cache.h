@@ -162,12 +162,14 @@ static __always_inline void extend_down_to(struct lookup *lookup, const struct d
 }
 
 static __always_inline bool read_is_known_allowed(const struct task_struct *task,
-                                                  const struct file *file, u32 mode, u32 agent)
+                                                  const struct file *file,
+                                                  const struct inode *inode, u32 agent)
 {
     const struct dentry *dentry = file->f_path.dentry;
     const u64 mount = mount_of(file->f_path.mnt),
               place = mix(mix(0, mount), address_of(task->nsproxy->mnt_ns));
-    struct lookup lookup = {.place = place, .mount = mount, .is_directory = mode == S_IFDIR};
+    struct lookup lookup = {
+        .place = place, .mount = mount, .is_directory = (inode->i_mode & S_IFMT) == S_IFDIR};
 
     const int answer = consult_on(&lookup, dentry, agent, false);
     if (answer != CACHE_LACKS)

@@ -115,8 +115,10 @@ VERIFIED_ONCE int is_layer_open(const struct file_facts *named, u64 inode)
 }
 
 static __always_inline bool is_plain_read(const struct task_struct *task, const struct file *file,
-                                          u32 mode)
+                                          const struct inode *inode)
 {
+    const u32 mode = inode->i_mode & S_IFMT;
+
     return !(file->f_flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_FOR_EXEC)) &&
            (mode == S_IFREG || mode == S_IFDIR) && task->cred == task->real_cred;
 }
@@ -170,14 +172,19 @@ static __always_inline int judge_open(struct file *file, struct inode *inode, u3
 SEC("lsm/file_open")
 int HOOK(on_open, struct file *file)
 {
+    const struct task_struct *task = current_task();
+    const u32 member = task_cgroup_agent(task);
     struct inode *inode = file->f_inode;
-    const bool writes = file->f_mode & FMODE_WRITE;
 
+    if (member && is_plain_read(task, file, inode) &&
+        read_is_known_allowed(task, file, inode, member))
+        return 0;
+    barrier(); /* or what both ways read would be kept on the stack, which is short here */
+
+    const u32 agent = is_runtime_of(member, bpf_get_current_task()) ? 0 : member;
+    const bool writes = file->f_mode & FMODE_WRITE;
     if (writes)
         forget_digest(inode);
-
-    const struct task_struct *task = current_task();
-    const u32 agent = task_agent(task);
     if (writes && !admit_writer(inode, agent))
         return -ETXTBSY;
     if (!agent) {
@@ -186,11 +193,6 @@ int HOOK(on_open, struct file *file)
     }
     if (writes && custody_serial(inode, READABLE(file, file)->f_path.dentry))
         return -ETXTBSY;
-
-    const u32 mode = inode->i_mode & S_IFMT;
-    if (is_plain_read(task, file, mode) && read_is_known_allowed(task, file, mode, agent))
-        return 0;
-    barrier(); /* or what both ways read would be kept on the stack, which is short here */
 
     const int result = in_charge(agent) ? judge_open(file, inode, agent) : 0;
     /* No agent verifies, and one could pretend to while a refused open of its own was the writer.

@@ -5,7 +5,7 @@
 /* A runtime that is still setting up counts as an outsider. */
 static __always_inline bool is_outsider(u32 agent, const struct task_struct *task)
 {
-    return !agent_encloses(agent, probed_task_agent(task));
+    return !agent_encloses(agent, task_agent(task));
 }
 
 /* CRED is set when a driver signals for a process that asked earlier, and is not current. */
@@ -34,7 +34,7 @@ int HOOK(on_ptrace, struct task_struct *child, u32 mode)
                    ? hook_result(refuse_probe(agent, FLOOR_PTRACE, CALL_INSPECT, 0, PROBE_INSPECT))
                    : 0;
     /* A process in a nested agent is under rules that this one is not, and the other way round. */
-    if (probed_task_agent(child) != agent)
+    if (task_agent(child) != agent)
         return hook_result(refuse(agent, FLOOR_PTRACE, CALL_PTRACE, child->tgid));
 
     const u64 exe_file = address_of(child->mm->exe_file);
@@ -45,7 +45,7 @@ int HOOK(on_ptrace, struct task_struct *child, u32 mode)
 SEC("lsm/ptrace_traceme")
 int HOOK(on_traceme, struct task_struct *parent)
 {
-    const u32 agent = current_agent(), tracer = agent ? probed_task_agent(parent) : 0;
+    const u32 agent = current_agent(), tracer = agent ? task_agent(parent) : 0;
 
     if (!tracer || tracer == agent)
         return 0;

@@ -121,6 +121,6 @@ int HOOK(on_msgrcv, struct kern_ipc_perm *perm, void *unused, struct task_struct
     if (address_of(target) == address_of(current_task()))
         return judge_use(perm, CALL_MESSAGES, true);
 
-    const u32 agent = probed_task_agent(target);
+    const u32 agent = task_agent(target);
     return !agent || ipc_is_own(address_of(perm), CALL_MESSAGES, agent) ? 0 : -EACCES;
 }
