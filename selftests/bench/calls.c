@@ -296,6 +296,7 @@ static void measure_agbpf(void)
     note("load", "agbpf", (double)(read_meter() - before));
 
     const double with_one = kernel_memory();
+    (void)sleep(5); /* until the daemon is idle */
     note("memory", "daemon", daemon_memory("VmRSS:"));
     note("memory", "anonymous", daemon_memory("RssAnon:"));
     note("memory", "kernel", with_one - unloaded);
