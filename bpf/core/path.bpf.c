@@ -34,7 +34,7 @@ static __always_inline long read_dentry(struct walk *walk)
     return read_head(walk, walk->dentry,
                      greater(greater(FIELD_END(struct dentry, d_seq.seqcount.sequence),
                                      FIELD_END(struct dentry, d_parent)),
-                             FIELD_END(struct dentry, d_name)));
+                             FIELD_END(struct dentry, d_name.name)));
 }
 
 static __always_inline int walk_stop(struct walk *walk, u32 status)

@@ -5,7 +5,9 @@
 #include "base/places.h"
 #include "kernel/hooks.h"
 #include "kernel/object.h"
+#include "kernel/pins.h"
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <sys/mount.h>
 
@@ -107,4 +109,16 @@ TEST(F28_with_no_mount_hook_nothing_is_mounted_and_a_restart_brings_it_back, NOT
     assert_int_equal(count_decisions(records, NULL, NULL, NULL, "floor:mount"), 0);
     assert_true(count_decisions(records, "deny", NULL, NULL, "floor:capability") > 0);
     FLOORED(mount_anew(), EPERM, "mount");
+}
+
+/* Another build looks for them by those, and removes a pin that it does not find. */
+TEST(pinned_variables_have_their_pins_names_in_the_kernel, NOT_NESTED)
+{
+    for (const char *const *name = (const char *[]){"control", "members", NULL}; *name; name++) {
+        auto_close int map = open_pinned_map(*name);
+        struct bpf_map_info info = {};
+
+        assert_int_equal(bpf_obj_get_info_by_fd(map, &info, &(u32){sizeof(info)}), 0);
+        assert_string_equal(info.name, *name);
+    }
 }

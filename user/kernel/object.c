@@ -11,6 +11,7 @@
 #include "kernel/restarts.h"
 
 #include <agbpf/abi.h>
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <sys/sysinfo.h>
 
@@ -53,17 +54,35 @@ const char *shared_name(const struct bpf_map *map)
     return bpf_map__pin_path(map) ? bpf_map__name(map) : NULL;
 }
 
-/* libbpf uses the map that is pinned at the path, if that has the same shape, or else pins a new
+/* libbpf would name it after its section. Another build finds its maps by their names in the
+ * kernel. */
+static int pin_variable(const struct bpf_map *variable, const char *path)
+{
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = bpf_map__map_flags(variable));
+    auto_close int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, shared_name(variable), sizeof(u32),
+                                        bpf_map__value_size(variable), 1, &options);
+
+    return map < 0 ? map : bpf_obj_pin(map, path);
+}
+
+/* libbpf uses the map that is pinned at its path, if that has the same shape, or else pins a new
  * one. */
-static void place_shared_maps(struct bpf_object *object, bool pinned)
+static int place_shared_maps(struct bpf_object *object, bool pinned, struct error *error)
 {
     struct bpf_map *map;
     char path[PATH_MAX];
+    int r;
 
-    bpf_object__for_each_map(map, object)
-        if (shared_name(map))
-            (void)bpf_map__set_pin_path(
-                map, pinned ? pin_path(path, 0, MAP_PREFIX, shared_name(map)) : NULL);
+    bpf_object__for_each_map(map, object) {
+        if (!shared_name(map))
+            continue;
+        (void)pin_path(path, 0, MAP_PREFIX, shared_name(map));
+        if (pinned && bpf_map__is_internal(map) && access(path, F_OK) < 0 &&
+            (r = pin_variable(map, path)) < 0)
+            return fail(error, r, "cannot pin %s: %m", path);
+        (void)bpf_map__set_pin_path(map, pinned ? path : NULL);
+    }
+    return 0;
 }
 
 bool is_attached_at_once(const struct bpf_program *program)
@@ -101,12 +120,11 @@ int object_open(struct bpf_object **ret, bool pinned, struct error *error)
         return fail(error, negative_errno(), "cannot open the BPF object: %m");
 
     CLEANUP(free_types) struct btf *kernel = btf__load_vmlinux_btf();
-    const int r = kernel ? fit_hooks(object, kernel, error) ?: fit_to_vm(object, error)
+    const int r = kernel ? fit_hooks(object, kernel, error) ?: fit_to_vm(object, error) ?: place_shared_maps(object, pinned, error)
                          : fail(error, negative_errno(), "cannot read the BTF of Linux %s: %m",
                                 kernel_release());
     if (r < 0)
         return r;
-    place_shared_maps(object, pinned);
     (void)bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "work_slots"),
                                    WORK_SLOTS + WORK_SLOTS_PER_CPU * get_nprocs());
     *ret = TAKE_PTR(object);
