@@ -53,3 +53,29 @@ static __always_inline bool take_share(void *shares, struct holder holder, s32 c
     return_share(shares, holder);
     return false;
 }
+
+/* Makes an entry of MAP that counts towards HOLDER's share. Returns false if there is no room. */
+static __always_inline bool add_to_share(void *map, const void *key, const void *value,
+                                         void *shares, struct holder holder, s32 capacity)
+{
+    if (!take_share(shares, holder, capacity))
+        return false;
+    /* On 6.1 only the low half of these results is set. */
+    if ((int)bpf_map_update_elem(map, key, value, BPF_NOEXIST) == 0)
+        return true;
+    return_share(shares, holder);
+    return false;
+}
+
+/* Removes such an entry, if there is one. It has its holder at OFFSET. */
+static __always_inline void remove_from_share(void *map, const void *key, void *shares, u32 offset)
+{
+    const char *entry = bpf_map_lookup_elem(map, key);
+
+    if (!entry)
+        return;
+
+    const struct holder holder = *(const struct holder *)(entry + offset);
+    if ((int)bpf_map_delete_elem(map, key) == 0)
+        return_share(shares, holder);
+}

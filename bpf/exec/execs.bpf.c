@@ -33,14 +33,7 @@ static __always_inline struct exec_notes *own_notes(void)
 
 VERIFIED_ONCE int drop_exec_notes(u64 task)
 {
-    const struct exec_notes *notes = notes_of(task);
-
-    if (!notes)
-        return 0;
-    const struct holder holder = notes->holder;
-
-    if ((int)bpf_map_delete_elem(&exec_notes, &task) == 0)
-        return_share(&exec_shares, holder);
+    remove_from_share(&exec_notes, &task, &exec_shares, offsetof(struct exec_notes, holder));
     return 0;
 }
 
@@ -50,15 +43,13 @@ static __always_inline struct exec_notes *make_notes(u32 agent)
     const struct holder holder = holder_of(agent);
 
     drop_exec_notes(task);
-    if (!take_share(&exec_shares, holder, MAX_EXECS))
-        return NULL;
-    bpf_map_update_elem(&exec_notes, &task, &no_exec_notes, BPF_NOEXIST);
 
-    struct exec_notes *notes = notes_of(task);
+    struct exec_notes *notes =
+        add_to_share(&exec_notes, &task, &no_exec_notes, &exec_shares, holder, MAX_EXECS)
+            ? notes_of(task)
+            : NULL;
     if (notes)
         notes->holder = holder;
-    else
-        return_share(&exec_shares, holder);
     return notes;
 }
 

@@ -11,22 +11,12 @@
 
 static __always_inline void forget_nest(u32 inode)
 {
-    const struct nest *nest = bpf_map_lookup_elem(&nests, &inode);
-    const struct holder holder =
-        nest ? (struct holder){nest->agent, nest->serial} : (struct holder){};
-
-    if (nest && bpf_map_delete_elem(&nests, &inode) == 0)
-        return_share(&nest_shares, holder);
+    remove_from_share(&nests, &inode, &nest_shares, offsetof(struct nest, agent));
 }
 
 static __always_inline void forget_copy(u64 mount)
 {
-    const struct copied_mount *copy = bpf_map_lookup_elem(&copied_mounts, &mount);
-    const struct holder holder =
-        copy ? (struct holder){copy->agent, copy->serial} : (struct holder){};
-
-    if (copy && bpf_map_delete_elem(&copied_mounts, &mount) == 0)
-        return_share(&copy_shares, holder);
+    remove_from_share(&copied_mounts, &mount, &copy_shares, offsetof(struct copied_mount, agent));
 }
 
 static __always_inline u64 returned_by(void *context)
@@ -60,12 +50,11 @@ int HOOK(on_create_user_ns, struct cred *new)
     const struct holder holder = holder_of(current_agent());
 
     forget_nest(inode);
-    if (!holder.agent || !take_share(&nest_shares, holder, MAX_NESTS))
+    if (!holder.agent)
         return 0;
 
     const struct nest nest = describe_nest(address_of(new->user_ns), holder);
-    if ((int)bpf_map_update_elem(&nests, &inode, &nest, BPF_NOEXIST))
-        return_share(&nest_shares, holder);
+    add_to_share(&nests, &inode, &nest, &nest_shares, holder, MAX_NESTS);
     return 0;
 }
 
@@ -100,9 +89,8 @@ int HOOK(on_clone_mnt, struct mount *old)
 
     const struct copied_mount copy = {original_to_record(address_of(old)), holder.agent,
                                       holder.serial};
-    if (copy.original && take_share(&copy_shares, holder, MAX_COPIED_MOUNTS) &&
-        (int)bpf_map_update_elem(&copied_mounts, &mount, &copy, BPF_NOEXIST))
-        return_share(&copy_shares, holder);
+    if (copy.original)
+        add_to_share(&copied_mounts, &mount, &copy, &copy_shares, holder, MAX_COPIED_MOUNTS);
     return 0;
 }
 

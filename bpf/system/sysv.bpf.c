@@ -10,14 +10,7 @@ MAP(ipc_shares, ARRAY, MAX_AGENTS, u32, struct share, 0);
 
 VERIFIED_ONCE int forget_ipc_maker(u64 object)
 {
-    const struct holder *entry = bpf_map_lookup_elem(&ipc_makers, &object);
-
-    if (!entry)
-        return 0;
-    const struct holder maker = *entry;
-
-    if ((int)bpf_map_delete_elem(&ipc_makers, &object) == 0)
-        return_share(&ipc_shares, maker);
+    remove_from_share(&ipc_makers, &object, &ipc_shares, 0);
     return 0;
 }
 
@@ -27,14 +20,8 @@ VERIFIED_ONCE int note_ipc_maker(u64 object, u32 agent)
     const struct holder maker = holder_of(agent);
 
     forget_ipc_maker(object);
-    if (!agent)
-        return true;
-    if (!take_share(&ipc_shares, maker, MAX_IPC_OBJECTS))
-        return false;
-    if ((int)bpf_map_update_elem(&ipc_makers, &object, &maker, BPF_NOEXIST) == 0)
-        return true;
-    return_share(&ipc_shares, maker);
-    return false;
+    return !agent ||
+           add_to_share(&ipc_makers, &object, &maker, &ipc_shares, maker, MAX_IPC_OBJECTS);
 }
 
 #define AROUND(object, type, member) \
