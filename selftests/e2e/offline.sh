@@ -258,6 +258,9 @@ test_bash_and_zsh_complete_from_the_verbs() {
     }
     [ "$(complete_in_bash 'agbpf appr')" = 'approvals approve' ]
     [ "$(complete_in_bash 'agbpf policy d')" = diff ]
+    [ "$(complete_in_bash 'agbpf vm ')" = setup ]
+    [ "$(complete_in_bash 'agbpf sc')" = scan ]
+    [ "$(complete_in_bash 'agbpf scan install --')" = --help ]
     [ "$(complete_in_bash 'agbpf policy learn --f')" = --from-log ]
     [ "$(complete_in_bash 'agbpf run --policy builtin:r')" = read-only ]
     [ "$(complete_in_bash 'agbpf run --audit -- sha256s')" != '' ]

@@ -16,13 +16,14 @@ static void put_list(struct buf *out, const char *prefix, const char *const *wor
 static void put_chooser(struct buf *out)
 {
     buf_puts(out,
-             "_agbpf_choose() {\n    local verb=$1 last= word position=1\n"
-             "    case $1 in policy | config | log | artifact | model) verb=\"$1 $2\" ;; esac\n"
-             "    case \"$1 $2\" in 'mcp accept' | 'allow list' | 'allow remove') verb=\"$1 "
-             "$2\" ;; esac\n"
-             "    for word in \"$@\"; do\n        position=$((position + 1)) last=$word\n"
-             "        if [ \"$word\" = -- ]; then command=$position; return; fi\n    done\n"
-             "    case $last in\n    --policy) files=1 choices='");
+             "_agbpf_choose() {\n    local verb=$1 last= word position=1\n    case \"$1 $2\" in\n");
+    for (const struct verb *verb = verbs; verb->name; verb++)
+        if (strchr(verb->name, ' '))
+            buf_printf(out, "    '%s') verb=\"$1 $2\" ;;\n", verb->name);
+    buf_puts(out, "    esac\n"
+                  "    for word in \"$@\"; do\n        position=$((position + 1)) last=$word\n"
+                  "        if [ \"$word\" = -- ]; then command=$position; return; fi\n    done\n"
+                  "    case $last in\n    --policy) files=1 choices='");
     put_list(out, "builtin:", builtin_names);
     buf_puts(out, "'; return ;;\n    --op | explain) choices='");
     put_list(out, "", op_names);
@@ -33,18 +34,31 @@ static void put_chooser(struct buf *out)
                   "    completion) choices='bash zsh'; return ;;\n    esac\n    case $verb in\n");
 }
 
-static void put_verbs_after(struct buf *out, const char *group)
+static int first_word_size(const struct verb *verb)
 {
-    const char *before = "";
+    return (int)strcspn(verb->name, " ");
+}
 
-    buf_printf(out, "    '%s') choices='", group);
-    for (const struct verb *verb = verbs; verb->name; before = verb++->name) {
-        const char *rest = verb->summary ? after_prefix(verb->name, group) : NULL;
-        const int size = rest ? (int)strcspn(rest, " ") : 0;
+/* The table keeps those with one first word together. True at its end. */
+static bool starts_group(const struct verb *verb)
+{
+    return verb == verbs || !verb->name || first_word_size(verb) != first_word_size(verb - 1) ||
+           strncmp(verb->name, verb[-1].name, first_word_size(verb)) != 0;
+}
 
-        if (rest && !streq(before, "mcp") && !streq(before, "allow") &&
-            strncmp(before, verb->name, rest - verb->name + size + 1) != 0)
-            buf_printf(out, " %.*s", size, rest);
+/* The first words, and then what follows each that is no verb by itself. */
+static void put_groups(struct buf *out)
+{
+    buf_puts(out, "    '') choices='");
+    for (const struct verb *verb = verbs; verb->name; verb++)
+        if (starts_group(verb))
+            buf_printf(out, " %.*s", first_word_size(verb), verb->name);
+    for (const struct verb *verb = verbs; verb->name; verb++) {
+        if (!starts_group(verb) || !strchr(verb->name, ' '))
+            continue;
+        buf_printf(out, "' ;;\n    '%.*s') choices='", first_word_size(verb), verb->name);
+        for (const struct verb *member = verb; member == verb || !starts_group(member); member++)
+            buf_puts(out, strchr(member->name, ' '));
     }
     buf_puts(out, "' ;;\n");
 }
@@ -101,12 +115,9 @@ int do_completion(const struct options *options)
         return usage_error("there is completion for bash and zsh, and not for \"%s\"", shell);
     buf_puts(&out, streq(shell, "zsh") ? "#compdef agbpf\n" : "");
     put_chooser(&out);
-    for (const char *const *group = TEXTS("", "policy ", "config ", "log ", "artifact ", "model ");
-         *group; group++)
-        put_verbs_after(&out, *group);
+    put_groups(&out);
     for (const struct verb *verb = verbs; verb->name; verb++)
-        if (verb->summary)
-            put_options_of(&out, verb);
+        put_options_of(&out, verb);
     buf_printf(&out, "    esac\n}\n%s", streq(shell, "zsh") ? zsh_part : bash_part);
     print_buf(stdout, &out);
     return 0;
