@@ -109,3 +109,16 @@ daemon.sendall(b"{\"do\": \"status\", \"x\": \"" + b"x" * 65536 + b"\"}\n")
 print(daemon.recv(999).decode())'
     said 'over the limit of 64 KiB'
 }
+
+test_a_member_cannot_fill_the_daemons_memory_with_unfinished_policies() {
+    exits 0 as 2101 2001 python3 -c 'import socket
+daemons = [socket.socket(socket.AF_UNIX) for _ in range(9)]
+for daemon in daemons:
+    daemon.connect("/run/agbpf/control.sock")
+    try:
+        daemon.sendall(b"{\"do\": \"run\", \"has_policy\": true}\n" + b"x" * (31 << 20))
+    except ConnectionError:
+        print(daemons.index(daemon), daemon.recv(999).decode())'
+    said '8 {"error":"one user'
+    said 'over the limit of 256 MiB'
+}

@@ -19,6 +19,7 @@
 
 #define MAX_PUBLIC_REQUEST_BYTES 64
 #define MAX_CLIENTS_PER_USER 1024 /* root has no limit */
+#define MAX_HELD_MIB_PER_USER 256 /* likewise */
 #define MAX_PUBLIC_CLIENTS 64
 
 static void expect_line(const struct user_request *request)
@@ -93,8 +94,6 @@ static void on_close(struct client *client)
         close_fd(&request->stdio[i]);
 }
 
-const struct client_role user_role = {serve, on_close};
-
 static struct user_request *request_on(const struct client *client)
 {
     return client->role == &user_role && !client->closed ? client->data : NULL;
@@ -105,6 +104,34 @@ static void turn_away(struct client *client, int code, const struct error *error
     client_send_error(client, code, error);
     client->leaving = true;
 }
+
+static size_t bytes_held_for(const struct client *client)
+{
+    const struct user_request *request = request_on(client);
+
+    return request ? client->input.input.size + request->policy.size + request->provenance.size : 0;
+}
+
+/* A policy may be large, and a user may have many connections. */
+static void on_read(struct client *client)
+{
+    struct error error;
+    size_t held = 0;
+
+    if (client->peer.uid == 0 || client->leaving ||
+        bytes_held_for(client) <= MAX_MEMBERS_REQUEST_BYTES)
+        return;
+    list_foreach(other, &clients)
+        held += other->peer.uid == client->peer.uid ? bytes_held_for(other) : 0;
+    if (held > MAX_HELD_MIB_PER_USER << 20)
+        turn_away(client,
+                  fail(&error, -ENOBUFS,
+                       "one user's unfinished requests are over the limit of %d MiB",
+                       MAX_HELD_MIB_PER_USER),
+                  &error);
+}
+
+const struct client_role user_role = {serve, on_close, on_read};
 
 static void authorise(struct user_request *request, const struct user *user)
 {

@@ -124,6 +124,8 @@ bool client_read(struct client *client)
             client->role->serve(client, size < 0 ? NULL : line);
     }
     (void)lines_room(&client->input); /* which gives back the memory of a long line */
+    if (client->role->on_read)
+        client->role->on_read(client);
     return had_any && !client->closed;
 }
 

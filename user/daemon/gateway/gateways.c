@@ -123,7 +123,7 @@ static bool can_start(struct gateway_set *set)
 static void start_process(struct gateway_slot *slot)
 {
     static const struct job job = {GATEWAY_JOB};
-    static const struct client_role role = {serve_gateway, on_hangup};
+    static const struct client_role role = {.serve = serve_gateway, .on_close = on_hangup};
     struct gateway_set *set = slot->set;
     auto_buf struct buf name = {};
 

@@ -120,7 +120,7 @@ static void hear_gate(struct client *gate, const char *line)
 
 static int start_processes(struct session *session, struct error *error)
 {
-    static const struct client_role gate = {hear_gate, sessions_forget_client};
+    static const struct client_role gate = {.serve = hear_gate, .on_close = sessions_forget_client};
     CLEANUP(pipes_done) struct pipes pipes = {{-EBADF, -EBADF}, {-EBADF, -EBADF}, {-EBADF, -EBADF}};
     const int *stdio = session->caller->stdio;
 

@@ -31,7 +31,7 @@ bool look_at(const struct environment *environment, const char *path, struct sta
 bool is_closed_to_others(const struct environment *environment, const char *path);
 /* As the kernel finds `file: foreign`, for an agent that has made nothing yet. */
 bool would_be_foreign(const struct environment *environment, const char *path, bool changes);
-/* The text of a regular file of up to 1 MiB, by way of any links; or else NULL. */
+/* The text of a regular file of up to 64 MiB, by way of any links; or else NULL. */
 char *read_settings_file(struct arena *arena, const struct environment *environment,
                          const char *path);
 
