@@ -15,11 +15,6 @@ static __always_inline int scan_failed(struct work *work)
     return 1;
 }
 
-static __always_inline struct matches *scan_matches(struct work *work, u32 into)
-{
-    return &work->matches[at_most(into, MATCH_ARRAYS - 1)];
-}
-
 VERIFIED_ONCE int match_clear(struct work *work, u32 into)
 {
     if (work)
