@@ -156,13 +156,14 @@ static void measure_all(const struct arm *arm)
     struct arm sharing[SHARING_AGENTS];
     char cgroups[SHARING_AGENTS][32];
 
-    for (const struct workload *workload = workloads; workload->name; workload++)
-        measure_shared(workload->name, arm, 1, 1, workload);
     for (int i = 0; i < SHARING_AGENTS; i++) {
         (void)snprintf(cgroups[i], sizeof(cgroups[i]), CGROUP "-%d", i);
         sharing[i] = (struct arm){arm->name, arm->confine, arm->cgroup ? cgroups[i] : NULL};
     }
+    /* First, since the daemon goes on compressing the records of the last workload. */
     measure_shared("open-shared", sharing, SHARING_AGENTS, 25, OPENING);
+    for (const struct workload *workload = workloads; workload->name; workload++)
+        measure_shared(workload->name, arm, 1, 1, workload);
 }
 
 static void attach(const char *cgroup, struct buf *policy)
