@@ -287,8 +287,7 @@ static __always_inline bool splice_passes_no_hook(void)
     return bpf_core_field_exists(struct proto_ops, sendpage);
 }
 
-/* Are the first SIZE bytes of the kernel string at ADDRESS, or all of a shorter one, this literal?
- */
+/* Is the kernel string at ADDRESS, cut off after SIZE bytes, this literal? */
 #define STRING_COMPARE(address, literal, size)                                          \
     ({                                                                                  \
         union {                                                                         \

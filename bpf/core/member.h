@@ -96,7 +96,7 @@ static __always_inline u32 task_agent(const struct task_struct *task)
     return is_runtime_of(agent, address) ? 0 : agent;
 }
 
-/* These two take a few instructions more than those for any task, and far less time to verify. */
+/* These two take a few instructions more than task_cgroup_agent(), and far less time to verify. */
 static __always_inline u32 current_cgroup_agent(void)
 {
     const u32 agent = known_member(bpf_get_current_cgroup_id());

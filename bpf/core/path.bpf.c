@@ -68,8 +68,7 @@ static __always_inline int leave_mount(struct walk *walk)
     return 0;
 }
 
-/* As if at the root of something that is mounted on DENTRY, so that the first step enters `start`.
- */
+/* As if at the root of something that is mounted on DENTRY, so the first step enters `start`. */
 static __always_inline void begin_walk(struct walk *walk, u64 dentry)
 {
     walk->mount = ~walk->start;

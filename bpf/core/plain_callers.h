@@ -32,7 +32,7 @@ static __always_inline u64 *callers_place(const struct work *work)
     return &plain_caller_at(work->call.caller_file)->prints[work->call.generation % MAX_LAYERS];
 }
 
-/* Of the running program as it is now, under any table; or 0 if that cannot be told. */
+/* It is of the running program as it is now, under any table; or 0 if that cannot be told. */
 static __always_inline void take_callers_print(struct work *work)
 {
     const struct file *exe = readable_task()->mm->exe_file;

@@ -148,8 +148,11 @@ static int start_set(struct bpf_object **ret, struct role role, struct error *er
     struct bpf_map *map = bpf_object__find_map_by_name(*ret, PINNED_SECTION ROLE_PIN);
     r = bpf_map_update_elem(bpf_map__fd(map), &(u32){0}, &role, BPF_ANY)
             ?: bpf_map__pin(map, pin_path(path, role.number, "", ROLE_PIN));
-    return r < 0 ? fail(error, r, "cannot pin %s: %m", path)
-                 : attach_programs(*ret, role.number, error) ?: pin_restart_program(*ret, role.number, error) ?: run_preparations(*ret, error);
+    if (r < 0)
+        return fail(error, r, "cannot pin %s: %m", path);
+    if ((r = attach_programs(*ret, role.number, error)) < 0)
+        return r;
+    return pin_restart_program(*ret, role.number, error) ?: run_preparations(*ret, error);
 }
 
 bool programs_are_current(const struct control *control)

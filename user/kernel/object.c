@@ -120,10 +120,12 @@ int object_open(struct bpf_object **ret, bool pinned, struct error *error)
         return fail(error, negative_errno(), "cannot open the BPF object: %m");
 
     CLEANUP(free_types) struct btf *kernel = btf__load_vmlinux_btf();
-    const int r = kernel ? fit_hooks(object, kernel, error) ?: fit_to_vm(object, error) ?: place_shared_maps(object, pinned, error)
-                         : fail(error, negative_errno(), "cannot read the BTF of Linux %s: %m",
-                                kernel_release());
-    if (r < 0)
+    if (!kernel)
+        return fail(error, negative_errno(), "cannot read the BTF of Linux %s: %m",
+                    kernel_release());
+
+    int r = fit_hooks(object, kernel, error) ?: fit_to_vm(object, error);
+    if (r < 0 || (r = place_shared_maps(object, pinned, error)) < 0)
         return r;
     (void)bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "work_slots"),
                                    WORK_SLOTS + WORK_SLOTS_PER_CPU * get_nprocs());

@@ -23,8 +23,7 @@ int object_open(struct bpf_object **ret, bool pinned, struct error *error);
 /* The error names the program that was refused, and where the verifier's log is. */
 int object_load(struct bpf_object *object, struct error *error);
 
-/* As against one that this kernel has no hook for, that is only run, or that may be attached later.
- */
+/* Not if this kernel lacks its hook, if it is only run, or if it may be attached later. */
 bool is_attached_at_once(const struct bpf_program *program);
 /* The name under which sets of programs share it, or NULL. */
 const char *shared_name(const struct bpf_map *map);
