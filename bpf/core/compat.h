@@ -288,18 +288,18 @@ static __always_inline bool splice_passes_no_hook(void)
 }
 
 /* Is the kernel string at ADDRESS, cut off after SIZE bytes, this literal? */
-#define STRING_COMPARE(address, literal, size)                                          \
-    ({                                                                                  \
-        union {                                                                         \
-            char bytes[(size) + 1];                                                     \
-            u64 words[(size) / sizeof(u64) + 1];                                        \
-        } text_ = {.words = {}}, wanted_ = {.words = {}};                               \
-        u64 differ_ = 0;                                                                \
-        __builtin_memcpy(&wanted_, literal, sizeof(literal));                           \
-        bpf_probe_read_kernel_str(&text_, (size) + 1, (const void *)(address));         \
-        _Pragma("unroll") for (u32 i_ = 0; i_ <= (size) / sizeof(u64); i_++) differ_ |= \
-            text_.words[i_] ^ wanted_.words[i_];                                        \
-        differ_ == 0;                                                                   \
+#define STRING_COMPARE(address, literal, size)                                  \
+    ({                                                                          \
+        union {                                                                 \
+            char bytes[(size) + 1];                                             \
+            u64 words[(size) / 8 + 1];                                          \
+        } text_ = {.words = {}}, wanted_ = {.words = {}};                       \
+        u64 differ_ = 0;                                                        \
+        __builtin_memcpy(&wanted_, literal, sizeof(literal));                   \
+        bpf_probe_read_kernel_str(&text_, (size) + 1, (const void *)(address)); \
+        _Pragma("unroll") for (u32 i_ = 0; i_ <= (size) / 8; i_++) differ_ |=   \
+            text_.words[i_] ^ wanted_.words[i_];                                \
+        differ_ == 0;                                                           \
     })
 #define string_is(address, literal) STRING_COMPARE(address, literal, sizeof(literal))
 #define string_starts(address, literal) STRING_COMPARE(address, literal, sizeof(literal) - 1)
