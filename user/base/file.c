@@ -4,7 +4,7 @@
 #include "base/time.h"
 
 #include <fcntl.h>
-#include <ftw.h>
+#include <fts.h>
 #include <limits.h>
 #include <linux/openat2.h>
 #include <poll.h>
@@ -161,15 +161,19 @@ void let_change_time_settle(const struct stat *status)
         (void)usleep(tick / 1000);
 }
 
-static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)remove(path);
-    return 0;
-}
-
+/* Only folders are tested for lying on another mount: an overlay's files have their layers'
+ * devices. */
 void remove_tree(const char *path)
 {
-    (void)nftw(path, remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    FTS *tree =
+        fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
+
+    if (!tree)
+        return;
+    for (const FTSENT *entry; (entry = fts_read(tree));)
+        if (entry->fts_info != FTS_D)
+            (void)remove(entry->fts_path);
+    (void)fts_close(tree);
 }
 
 int open_plainly(const char *path, u64 flags)
