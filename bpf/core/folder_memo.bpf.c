@@ -3,7 +3,7 @@
  * Calls come in runs on one folder, whose path is most of what the automata read. So where that
  * left them is remembered. It depends only on the table and the text, which are compared in full.
  *
- * The memos belong to the first work slots, which are the CPUs' own, and so need no lock.
+ * Each memo belongs to one work slot, and so needs no lock. Only the first slots have any.
  */
 #include "core/automaton.h"
 

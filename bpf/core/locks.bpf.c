@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 /* Finding the kernel's sequence locks; see struct control. Reading /proc/kallsyms for them would
- * cost as much as verifying two of the largest programs. */
+ * have the kernel format nearly every symbol that it has. */
 #include "core/maps.h"
 
 /* The loader runs this once. */

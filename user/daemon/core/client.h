@@ -18,8 +18,8 @@ struct client_role {
     /* LINE is a C string, or NULL for one that was over the client's `line_limit`. */
     void (*serve)(struct client *client, const char *line);
     void (*on_close)(struct client *client); /* may be NULL */
-    void (*on_read)(
-        struct client *client); /* likewise; after each, whether or not it ended a line */
+    /* After each read, whether or not that ended a line. It may be NULL too. */
+    void (*on_read)(struct client *client);
 };
 
 struct client {

@@ -11,17 +11,14 @@
 static int on_mounts_changed(sd_event_source *source, int fd, uint32_t events, void *data)
 {
     struct control *control = core.kernel.control;
-    struct error error;
     const int r = guard_restarts(control->programs);
 
     if (r >= 0) {
         control->pins += r;
         return 0;
     }
-    error_format(&error, r,
-                 "calls cannot wait for an answer on 9p with no cache, since " RESTART_PROGRAM
-                 " cannot be attached: %m");
-    record_error(&error);
+    record_failure(r, "calls cannot wait for an answer on 9p with no cache, since " RESTART_PROGRAM
+                      " cannot be attached: %m");
     return r; /* which ends the watch, so that it is said once */
 }
 
