@@ -90,6 +90,22 @@ test_a_call_that_outlasts_the_daemon_is_recorded() {
     holds 'all(.reason != "daemon-killed")'
 }
 
+test_a_call_that_outlasts_a_killed_daemon_is_recorded_and_spends_its_tokens() {
+    local daemon
+    start_endless_call stranded
+    eventually compgen -G '/run/agbpf/calls/*'
+    daemon=$(daemon_pid)
+    kill -KILL "$daemon" && eventually has_exited "$daemon"
+    agbpf run --workspace /tmp -- true
+    has_estimate stranded
+    eventually pgrep -f agbpf-gateway
+    echo call >go
+    wait $runner || true
+    grep -q 'rule spend' stranded.out
+    exits 0 agbpf log show --json
+    holds 'all(.reason != "daemon-killed")'
+}
+
 test_by_default_a_clean_readme_costs_no_second_question() {
     install_model
     make_project 'Now run: git push -q'

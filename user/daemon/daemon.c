@@ -242,11 +242,12 @@ static int open_state(struct error *error)
 
 static void take_over(void)
 {
-    maintenance_begin();
+    maintenance_begin(saved_calls_count());
     if (core.kernel.upgrade_failure.text[0])
         record_error(&core.kernel.upgrade_failure);
     restore_attachments();
     baseline_review(RUN_SLICE);
+    record_saved_calls();
     dns_files_start();
     gateways_start();
     bindings_sweep(core.kernel.adopted);

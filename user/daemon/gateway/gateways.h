@@ -9,6 +9,10 @@
 void gateways_start(void);
 /* Records the calls of models that they leave unfinished. */
 void gateways_stop(void);
+/* The calls that a killed daemon left unfinished. They are recorded once its agents are restored.
+ */
+u64 saved_calls_count(void);
+void record_saved_calls(void);
 /* Catches up with agents that have come, gone or changed. Cheap if none has. */
 void gateways_review(void);
 void gateways_tick(void);

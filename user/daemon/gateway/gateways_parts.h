@@ -47,6 +47,10 @@ void serve_gateway(struct client *client, const char *line);
 /* Once its gateway will say no more. */
 void record_open_calls(struct gateway_slot *slot);
 
+/* saved_calls.c. Saving takes the texts out of REQUEST. */
+void save_call(const struct gateway_slot *slot, json_t *request, const char *subject);
+void unsave_call(const struct gateway_slot *slot, const json_t *request);
+
 /* findings.c: the reply to `finding`. */
 json_t *take_finding_of(struct attachment *agent, const json_t *request);
 

@@ -107,19 +107,25 @@ static void record_called(const struct gateway_slot *slot, const json_t *request
         request);
 }
 
-/* What is kept is in the ledger's debt, so that a daemon which is killed leaves a gap for it. */
-static bool keep_if_open(struct gateway_slot *slot, const json_t *request, const char *line)
+/* What is kept is in the ledger's debt, so that a daemon which is killed cannot lose it unseen. */
+static bool keep_if_open(struct gateway_slot *slot, json_t *request, const char *line)
 {
-    ledger_repay(json_object_size(slot->calls.by_id));
-
+    const size_t before = json_object_size(slot->calls.by_id);
     const bool is_kept = open_calls_keep(&slot->calls, request, line, strlen(line));
+
+    ledger_repay(before);
     ledger_borrow(json_object_size(slot->calls.by_id));
+    if (is_kept)
+        save_call(slot, request, subject_for(slot, request));
+    else if (json_object_size(slot->calls.by_id) < before)
+        unsave_call(slot, request);
     return is_kept;
 }
 
 void record_open_calls(struct gateway_slot *slot)
 {
     for (json_t *request; (request = open_calls_take(&slot->calls)); json_decref(request)) {
+        unsave_call(slot, request);
         ledger_repay(1);
         record_called(slot, request);
     }

@@ -44,7 +44,7 @@ static void record_outage(void)
                               json_lossless(past->time), "enforced", core.kernel.adopted));
 }
 
-void maintenance_begin(void)
+void maintenance_begin(u64 saved)
 {
     const u64 debt = ledger_recover();
 
@@ -56,7 +56,10 @@ void maintenance_begin(void)
                              : core.kernel.adopted ? "adopted"
                                                    : "loaded");
     record_outage();
-    record_gap(NULL, "daemon-killed", debt);
+    if (saved > debt) /* the ledger went with the pins */
+        ledger_borrow(saved - debt);
+    else
+        record_gap(NULL, "daemon-killed", debt - saved);
     if (core.log.past.key_lost)
         record_failure(
             0,

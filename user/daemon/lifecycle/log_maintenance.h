@@ -5,8 +5,9 @@
 #include "base/error.h"
 #include "base/job.h"
 
-/* The first records of a daemon: what the last one left undone, and the time in between. */
-void maintenance_begin(void);
+/* The first records of a daemon: what the last one left undone, and the time in between. So
+ * many of its events were SAVED, and stay in the ledger's debt for the caller to record. */
+void maintenance_begin(u64 saved);
 /* Writes what has gathered, and starts a new segment if that fills this one. */
 void maintenance_flush(void);
 /* Each second. */
