@@ -112,6 +112,7 @@ VERIFIED_ONCE int peer_is_allowed(u64 sock, u32 agent, const struct flow *flow)
         return false;
     work->to.sock = sock;
     work->to.source = NAMES_KNOWN;
+    work->to.route = ROUTE_DIRECT;
     socket_endpoint(sock, true, &work->to.at);
     recall_server_name(work, flow);
     work->call.flags = CALL_ONLY_ALLOW | CALL_UNCOUNTED;

@@ -450,6 +450,14 @@ TEST(N13_a_revoked_flow_takes_no_splice, 0)
                   false);
 }
 
+TEST(a_flow_that_now_needs_the_gateway_takes_no_splice, 0)
+{
+    splice_across(SOCK_STREAM,
+                  "{name: still, action: allow, " SERVICE "}, "
+                  "{name: some, action: allow, http: 'GET https://192.0.2.1:7001'}",
+                  false);
+}
+
 static long accept_after(int steps)
 {
     const int fd = serve_at(SOCK_STREAM, "192.0.2.1", 7011);
