@@ -44,5 +44,6 @@ void rest_tick(void)
     if (quiet_ticks != QUIET_TICKS)
         return;
     (void)malloc_trim(0);
+    ring_rest(&core.ring);
     unmap_code_and_constants();
 }
