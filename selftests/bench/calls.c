@@ -28,6 +28,7 @@
 #define MANY_AGENTS 1000
 #define RUNS 5
 #define TRIES 3
+#define SAMPLE_TURNS 30
 
 struct arm {
     const char *name;
@@ -78,6 +79,7 @@ static _Noreturn void serve(const struct arm *arm, const struct workload *worklo
     auto_close int cgroup = arm->cgroup ? (int)MUST(cgroup_make(arm->cgroup)) : -EBADF;
     int turns;
 
+    take_turns_steadily();
     if (arm->cgroup)
         (void)MUST(cgroup_enter(cgroup, 0));
     if (arm->confine)
@@ -284,6 +286,25 @@ static void measure_run(void)
     }
 }
 
+/* What it takes only to hash and write a record as long as each of these workloads' own. */
+static void measure_records(const struct arm *agent)
+{
+    for (const struct workload *each = workloads; each->name && is_wanted("floor"); each++) {
+        struct workload sample = *each;
+
+        if (find_word(each->name, TEXTS("exec", "connect-distinct", "tree")) < 0 ||
+            !is_wanted(each->name))
+            continue;
+        sample.turns = SAMPLE_TURNS;
+        (void)measure_once(agent, 1, 1, &sample);
+        shell(
+            "agbpf log show --json | grep '\"decision\"' | tail -n 9 | head -n 1 >" SAMPLE_RECORD);
+        measure_shared(each->name, &(struct arm){"record", NULL, NULL}, 1, 1, &recording);
+        if (*(getenv("V") ?: ""))
+            shell("cat " SAMPLE_RECORD " >&2");
+    }
+}
+
 static void measure_agbpf(void)
 {
     const struct arm agent = {"agbpf", NULL, CGROUP};
@@ -310,6 +331,7 @@ static void measure_agbpf(void)
     /* Before the workloads whose records the daemon goes on compressing. */
     if (is_wanted("special"))
         measure_special_opens();
+    measure_records(&agent);
     measure_run();
     measure_scaling();
     measure_all(&(struct arm){"outside", NULL, NULL});
@@ -333,10 +355,9 @@ static void measure_floor(void)
     detach_empty_programs(&links);
     attach_noting_programs(&links);
     for (const struct workload *workload = workloads; workload->name; workload++)
-        if (after_prefix(workload->name, "connect") || streq(workload->name, "lookup"))
+        if (find_word(workload->name, TEXTS("exec", "connect", "connect-distinct", "lookup")) >= 0)
             measure_shared(workload->name, &(struct arm){"noting", NULL, NULL}, 1, 1, workload);
     detach_empty_programs(&links);
-    measure_shared("record", &(struct arm){"floor", NULL, NULL}, 1, 1, &recording);
 }
 
 void measure_calls(bool is_counted)

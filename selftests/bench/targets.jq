@@ -5,9 +5,9 @@ def places($n): pow(10; $n) as $scale | . * $scale | round / $scale + 0 | tostri
 def added($arm): .[$arm] - .none;
 def mib: . / 1048576;
 
-# What empty programs on the same hooks add, or for an agent's sockets those of note.bpf.c; with so many of the cheapest records.
-def least($arm; $records; $each):
-  select(.floor and ($records == 0 or $each)) | added(if $arm == "agbpf" and .noting then "noting" else "floor" end) + $records * ($each // 0);
+# What empty programs on the same hooks add, or for an agent those of note.bpf.c; with so many records only hashed and written.
+def least($arm; $records):
+  select(.floor) | added(if $arm == "agbpf" and .noting then "noting" else "floor" end) + $records * (.record // 0);
 
 def row($measure; $figure; $target; $met): {$measure, $figure, $target, $met};
 
@@ -16,15 +16,15 @@ def against($measure; $peer; $most):
   | row($measure;
         "+\(added("agbpf") | whole) on \(.none | whole): \($ratio | places(2)) x \($peer)"
           + " (landlock +\(.landlock - .none | whole), apparmor +\((.apparmor // .none) - .none | whole))"
-          + ((least("agbpf"; 0; 0) | "; floor +\(whole)") // "");
+          + ((least("agbpf"; 0) | "; floor +\(whole)") // "");
         "\($most) x \($peer)"; $ratio <= $most);
 
-def share($measure; $base; $arm; $most; $records; $each):
+def share($measure; $base; $arm; $most; $records):
   select(.[$arm] and .[$base]) | .[$base] as $whole | (100 * (.[$arm] - $whole) / $whole) as $percent
   | row($measure; "\($percent | places(2))% (\(.[$arm] - $whole | whole) on \($whole | whole))"
-          + ((least($arm; $records; $each) | "; floor \(100 * . / $whole | places(2))%") // "");
+          + ((least($arm; $records) | "; floor \(100 * . / $whole | places(2))%") // "");
         "\($most)%"; ($percent * 10 | round) <= $most * 10);
-def share($measure; $base; $arm; $most): share($measure; $base; $arm; $most; 0; 0);
+def share($measure; $base; $arm; $most): share($measure; $base; $arm; $most; 0);
 
 def size($measure; $most): select(.) | row($measure; "\(mib | places(2)) MiB"; "\($most) MiB"; mib <= $most);
 
@@ -33,8 +33,7 @@ def beside_plain($measure; $arm):
   | row($measure; "+\(added($arm) | whole): \($ratio | places(2)) x plain"; "1.25 x plain"; $ratio <= 1.25);
 
 def kernel_rows($kernel; $unit):
-  .record.floor as $each
-  | (.open | against("open+close, folder seen before"; "landlock"; if $kernel | test("^6\\.1(\\.|$)") then 0.75 else 0.42 end),
+  (.open | against("open+close, folder seen before"; "landlock"; if $kernel | test("^6\\.1(\\.|$)") then 0.75 else 0.42 end),
     beside_plain("the same, with artifacts sealed"; "sealed"), beside_plain("the same, in a sandbox"; "nested")),
   (."open-new" | against("the same, a name not seen before"; "apparmor"; 1.2)),
   (."open-shared" | against("the same, 8 agents and policies"; "landlock"; 1)),
@@ -51,12 +50,12 @@ def kernel_rows($kernel; $unit):
   (.patterns | share("10 to 10,000 patterns"; "few"; "many"; 5)),
   (.agents | share("1 to 1,000 agents"; "few"; "many"; 5)),
   (.depth | share("cgroup depth 1 to 8"; "few"; "many"; 5)),
-  (.exec | share("fork+exec+exit, command rules"; "none"; "agbpf"; 2.5; 1; $each)),
+  (.exec | share("fork+exec+exit, command rules"; "none"; "agbpf"; 2.5; 1)),
   (.connect | share("TCP connect+close, one address"; "none"; "agbpf"; 10)),
-  (."connect-distinct" | share("the same, with a record each"; "none"; "agbpf"; 25; 1; $each)),
+  (."connect-distinct" | share("the same, with a record each"; "none"; "agbpf"; 25; 1)),
   (.lookup | share("getaddrinfo, A and AAAA"; "none"; "agbpf"; 10)),
   (.transfer | share("a MiB over TCP, by name"; "none"; "agbpf"; 3)),
-  (.tree | share("unpack and delete 30,000 files, each"; "none"; "agbpf"; 5; 2; $each), against("the same"; "apparmor"; 1)),
+  (.tree | share("unpack and delete 30,000 files, each"; "none"; "agbpf"; 5; 2), against("the same"; "apparmor"; 1)),
   (.make | share("make of a C project"; "none"; "agbpf"; 1.5)),
   (."git-status" | share("git status, 10,000 files"; "none"; "agbpf"; 3)),
   (.load | select(.) | (if $kernel | test("^6\\.1(\\.|$)") then 4.2 else 9.7 end) as $most

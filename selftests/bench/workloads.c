@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <netdb.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
@@ -19,6 +20,11 @@
 
 static int renamer[2], listener = -EBADF;
 static struct sockaddr_in server;
+
+void take_turns_steadily(void)
+{
+    (void)MUST(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){}));
+}
 
 static void open_and_close(int turns)
 {
@@ -191,6 +197,15 @@ static _Noreturn void serve_sink(int sink)
     }
 }
 
+static _Noreturn void serve_names(void)
+{
+    take_turns_steadily();
+    _exit(prctl(PR_SET_PDEATHSIG, SIGKILL)
+              ?: execlp("dnsmasq", "dnsmasq", "--no-daemon", "--conf-file=", "--no-resolv",
+                        "--no-hosts", "--log-facility=/dev/null",
+                        "--host-record=" NAME "," SITE "," SITE6, NULL));
+}
+
 static void start_site(void)
 {
     const int sink = (int)MUST(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
@@ -203,10 +218,7 @@ static void start_site(void)
     if (MUST(fork()) == 0)
         serve_sink(sink);
     if (MUST(fork()) == 0)
-        _exit(prctl(PR_SET_PDEATHSIG, SIGKILL)
-                  ?: execlp("dnsmasq", "dnsmasq", "--no-daemon", "--conf-file=", "--no-resolv",
-                            "--no-hosts", "--log-facility=/dev/null",
-                            "--host-record=" NAME "," SITE "," SITE6, NULL));
+        serve_names();
     shell("until getent ahosts " NAME " >/dev/null; do sleep 0.1; done");
 }
 
@@ -250,20 +262,22 @@ static void unpack_and_delete(int turns)
     shell("rm -rf " MODULES);
 }
 
-#define RECORD_BYTES 400
 #define RECORDS_PER_WRITE 100
 
+/* Lines as long as the one in SAMPLE_RECORD. */
 static void record_lines(int turns)
 {
-    static char lines[RECORDS_PER_WRITE][RECORD_BYTES];
+    struct stat sample;
+    const size_t size = MUST(stat(SAMPLE_RECORD, &sample)) + sample.st_size;
+    auto_free char *lines = calloc(RECORDS_PER_WRITE, size);
     auto_close int log = (int)MUST(creat(BENCH "/lines", 0600));
 
-    for (int i = 0; i < turns; i++) {
-        char *next = lines[(i + 1) % RECORDS_PER_WRITE];
+    for (int i = 0; lines && i < turns; i++) {
+        char *next = lines + (i + 1) % RECORDS_PER_WRITE * size;
 
-        (void)MUST(sha256_hex(lines[i % RECORDS_PER_WRITE], RECORD_BYTES, next));
-        if (next == lines[0])
-            (void)MUST(write_all(log, lines, sizeof(lines)));
+        (void)MUST(sha256_hex(lines + i % RECORDS_PER_WRITE * size, size, next));
+        if (next == lines)
+            (void)MUST(write_all(log, lines, RECORDS_PER_WRITE * size));
     }
 }
 
@@ -276,7 +290,7 @@ const struct workload workloads[] = {
     {"open-first", open_first, 2000, make_fresh_folders, 0, false},
     {"open-cold", open_cold, 2000, make_fresh_folders, 0, false},
     {"read-write", read_and_write, 20000, NULL, 100, false},
-    {"exec", execute, 100, NULL, 5, false},
+    {"exec", execute, 200, NULL, 5, false},
     {"connect", connect_and_close, 1000, listen_afresh, 10, false},
     {"connect-distinct", connect_by_turns, 1000, listen_afresh, 10, false},
     {"send", send_datagrams, 5000, NULL, 1000, false},

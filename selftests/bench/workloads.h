@@ -9,6 +9,7 @@
 #define FOLDER WORKSPACE "/src/engine/parser/internal"
 #define OPENED FOLDER "/tokenizer_new.c"
 #define FRESH WORKSPACE "/src/engine/parser/fresh"
+#define SAMPLE_RECORD BENCH "/record"
 #define PORT 7001
 #define NAME "api.example.com"
 
@@ -29,5 +30,8 @@ extern const struct workload workloads[];
 extern const struct workload recording;
 #define OPENING (&workloads[0])
 
+/* From now on the caller and its children take the CPU from nobody when they wake. Which of two
+ * processes runs first decides how many faults and polls they make. */
+void take_turns_steadily(void);
 /* The files, and the outsider that renames on request. */
 void workloads_prepare(void);
