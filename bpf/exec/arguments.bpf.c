@@ -110,9 +110,8 @@ static __always_inline void record_chunk(struct work *work, u64 size)
     work->arguments.bytes += size;
 }
 
-VERIFIED_ONCE int step_lane(struct work *work, u32 index)
+VERIFIED_ONCE int step_lane(struct work *work, const struct table_header *table, u32 index)
 {
-    const struct table_header *table = work ? table_header(work->call.generation) : NULL;
     const u64 lane = at_most(index, MAX_LANES - 1);
 
     if (!work || !table)
@@ -125,8 +124,10 @@ VERIFIED_ONCE int step_lane(struct work *work, u32 index)
 
 VERIFIED_ONCE int step_lanes(struct work *work)
 {
+    const struct table_header *table = work ? table_header(work->call.generation) : NULL;
+
     for (u32 lane = 0; lane < MAX_LANES; lane++)
-        if (step_lane(work, lane))
+        if (step_lane(work, table, lane))
             break;
     return 0;
 }

@@ -42,8 +42,11 @@ static __always_inline bool load_exec_state(struct work *work, const struct linu
     const u64 task = address_of(current_task());
     const struct exec_state *saved = bpf_map_lookup_elem(&execs, &task);
 
-    return saved && saved->bprm == address_of(bprm) &&
-           bpf_probe_read_kernel(&work->exec, sizeof(work->exec), saved) == 0;
+    if (!saved || saved->bprm != address_of(bprm))
+        return false;
+
+    const u64 size = saved->prefix_words ? sizeof(*saved) : offsetof(struct exec_state, prefix);
+    return bpf_probe_read_kernel(&work->exec, at_most(size, sizeof(*saved)), saved) == 0;
 }
 
 /* Reads argv[0]. */

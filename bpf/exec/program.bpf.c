@@ -4,9 +4,8 @@
 #include "exec/exec.h"
 
 /* Starts one lane from what the program matched. */
-VERIFIED_ONCE int start_lane(struct work *work, u32 index)
+VERIFIED_ONCE int start_lane(struct work *work, const struct table_header *table, u32 index)
 {
-    const struct table_header *table = work ? table_header(work->call.generation) : NULL;
     const u64 lane = at_most(index, MAX_LANES - 1);
 
     if (!work || !table || index >= table->lane_count)
@@ -22,10 +21,11 @@ VERIFIED_ONCE int start_lane(struct work *work, u32 index)
 
 VERIFIED_ONCE int start_lanes(struct work *work)
 {
+    const struct table_header *table = work ? table_header(work->call.generation) : NULL;
     u32 program = 0;
 
     for (u32 lane = 0; lane < MAX_LANES; lane++) {
-        const int found = start_lane(work, lane);
+        const int found = start_lane(work, table, lane);
 
         if (found < 0)
             break;
@@ -60,9 +60,8 @@ VERIFIED_ONCE int match_program(struct work *work)
     return program | start_lanes(work);
 }
 
-VERIFIED_ONCE int finish_lane(struct work *work, u32 index)
+VERIFIED_ONCE int finish_lane(struct work *work, const struct table_header *table, u32 index)
 {
-    const struct table_header *table = work ? table_header(work->call.generation) : NULL;
     const u64 lane = at_most(index, MAX_LANES - 1);
 
     if (!work || !table || index >= table->lane_count)
@@ -74,12 +73,14 @@ VERIFIED_ONCE int finish_lane(struct work *work, u32 index)
 
 VERIFIED_ONCE int rule_on_progress(struct work *work)
 {
+    const struct table_header *table = work ? table_header(work->call.generation) : NULL;
+
     if (!work)
         return FLOOR_RULING(FLOOR_FAULT);
     match_clear(work, MATCH_TARGET);
     work->scan.into = MATCH_TARGET;
     for (u32 lane = 0; lane < MAX_LANES; lane++)
-        if (finish_lane(work, lane))
+        if (finish_lane(work, table, lane))
             break;
     return rule_on(work, OP_EXEC) | RULING_OP(OP_EXEC);
 }
