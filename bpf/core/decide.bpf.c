@@ -178,6 +178,12 @@ static __always_inline u64 note_asking(struct work *work, const struct table_hea
     return rules;
 }
 
+static __always_inline u64 varying_rules(const struct rule_masks *masks, u64 i)
+{
+    return masks->has[WHEN_PROGRAM][i] | masks->has[UNLESS_PROGRAM][i] | masks->when_marked[i] |
+           masks->unless_marked[i] | masks->budgeted[i];
+}
+
 VERIFIED_ONCE int word_ruling(struct work *work, const struct table_header *table, u32 question,
                               u32 word, u64 covering)
 {
@@ -191,6 +197,7 @@ VERIFIED_ONCE int word_ruling(struct work *work, const struct table_header *tabl
 
     if (kind == KIND_FILE)
         work->call.own_mattered |= covering & work->call.sparing[i];
+    work->call.varies |= !is_zero(covering & varying_rules(&table->rules[kind], i));
     covering &= ~table->rules[kind].conditional[i] | (work->applying[kind][i] & unbudgeted);
     if (kind == KIND_FILE)
         covering = note_asking(work, table, i, covering);

@@ -30,6 +30,21 @@ static __always_inline void judge_layers(struct work *work, u32 kind, int (*judg
         weigh(work, judge(work));
 }
 
+/* See verdict_memo.bpf.c. */
+int recall_verdict(struct work *work, u32 kind);
+int remember_verdict(struct work *work);
+
+/* judge_layers(), for a call that comes again and again. JUDGE must be the only one for its KIND
+ * and `questions`, and must go by nothing that the memo does not compare. */
+static __always_inline void judge_or_recall(struct work *work, u32 kind,
+                                            int (*judge)(struct work *))
+{
+    if (recall_verdict(work, kind))
+        return;
+    judge_layers(work, kind, judge);
+    remember_verdict(work);
+}
+
 /* Returns 0 or the negative errno for the hook. */
 static __always_inline int decide(struct work *work, u32 kind, int (*judge)(struct work *))
 {

@@ -2,12 +2,10 @@
 /*
  * Calls come in runs on one folder, whose path is most of what the automata read. So where that
  * left them is remembered. It depends only on the table and the text, which are compared in full.
- *
- * Each memo belongs to one work slot, and so needs no lock. Only the first slots have any.
  */
 #include "core/automaton.h"
+#include "core/memo.h"
 
-#define SLOTS_WITH_MEMOS 64
 #define MEMOS_OF_SLOT 8
 #define MEMO_BYTES 256
 
@@ -28,30 +26,9 @@ static __always_inline u64 question_of(const struct work *work, u64 subject, u64
 /* NULL if there can be none. */
 static __always_inline struct folder_memo *memo_for(const struct work *work, u64 size)
 {
-    if (work->index >= SLOTS_WITH_MEMOS || size < sizeof(u64) || size > MEMO_BYTES)
+    if (!has_memos(work) || size < sizeof(u64) || size > MEMO_BYTES)
         return NULL;
-    return &folder_memos[at_most(work->index, SLOTS_WITH_MEMOS - 1)]
-                        [(work->call.generation + size) % MEMOS_OF_SLOT];
-}
-
-static __always_inline u64 word_at(const u8 *bytes)
-{
-    barrier_var(bytes); /* or it would be loaded a byte at a time */
-    return *(const u64 *)bytes;
-}
-
-static __always_inline bool is_same_text(const u8 *one, const u8 *other, u64 size)
-{
-    u64 last = at_most(size - sizeof(u64), MEMO_BYTES - sizeof(u64));
-
-    if (word_at(one + last) != word_at(other + last))
-        return false;
-    for (u64 at = 0; at < MEMO_BYTES && at < last; at += sizeof(u64)) {
-        if (word_at(one + at) != word_at(other + at))
-            return false;
-        barrier_var(last);
-    }
-    return true;
+    return &memos_of(work, folder_memos)[(work->call.generation + size) % MEMOS_OF_SLOT];
 }
 
 VERIFIED_ONCE int copy_matches(struct matches *to, const struct matches *from)
@@ -66,7 +43,7 @@ VERIFIED_ONCE int recall_folder(struct work *work, u32 subject, u32 into, u32 of
     const struct folder_memo *memo = work ? memo_for(work, size) : NULL;
 
     if (!work || !memo || memo->question != question_of(work, subject, size) ||
-        !is_same_text(memo->text, input_at(work, offset), size))
+        !is_same_text(memo->text, input_at(work, offset), size, MEMO_BYTES))
         return false;
     work->scan.states[ANCHORED] = memo->states[ANCHORED];
     work->scan.states[FLOATING] = memo->states[FLOATING];

@@ -170,6 +170,7 @@ VERIFIED_ONCE int note_effects(struct work *work, const struct table_header *tab
 
     if (!(covering & (masks->marking[i] | masks->budgeted[i])))
         return 0;
+    work->call.varies = true;
     if (!effects->any) {
         __builtin_memset(effects->counting, 0, sizeof(effects->counting));
         __builtin_memset(effects->marking, 0, sizeof(effects->marking));
@@ -187,7 +188,7 @@ VERIFIED_ONCE int note_if_endangering(struct work *work, const struct table_head
 {
     u64 rules = 0;
 
-    if (!work || !table || present_effects(work)->had_marks >> number % MAX_MARKS & 1)
+    if (!work || !table)
         return 0;
     const struct mark *mark = mark_at(table, number);
 
@@ -197,7 +198,10 @@ VERIFIED_ONCE int note_if_endangering(struct work *work, const struct table_head
         rules |= covering_rules(table, &work->matches[MATCH_TARGET], OP_CONNECT, i) &
                  ((mark->when[KIND_NET][i] & ~allows) | (mark->unless[KIND_NET][i] & allows));
     }
-    if (rules)
+    if (!rules)
+        return 0;
+    work->call.varies = true;
+    if (!(present_effects(work)->had_marks >> number % MAX_MARKS & 1))
         work->to.fragile |= 1ULL << mark->id % 64;
     return 0;
 }

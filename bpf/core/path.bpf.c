@@ -73,6 +73,7 @@ static __always_inline void begin_walk(struct walk *walk, u64 dentry)
 {
     walk->mount = ~walk->start;
     walk->dentry = walk->mount_root = walk->print = 0;
+    walk->folder.dentry = walk->folder.end = walk->folder.is_known = 0;
     walk->mount_parent = walk->start;
     walk->mount_point = dentry;
     walk->status = WALK_DISTURBED; /* should the steps run out */
@@ -121,6 +122,12 @@ static __always_inline int walk_step(struct work *work)
     struct walk *walk = &work->walk;
     const u64 dentry = walk->dentry;
 
+    if (dentry == walk->folder.dentry && walk->mount == walk->start) {
+        if (walk->folder.is_known)
+            return walk_stop(walk, WALK_AT_KNOWN_FOLDER);
+        walk->folder.print_below = walk->print;
+        walk->folder.end = walk->offset;
+    }
     if (dentry == walk->mount_root)
         return leave_mount(walk);
     if (read_dentry(walk))
@@ -149,11 +156,25 @@ static __always_inline int walk_step(struct work *work)
 
 DEFINE_LOOP(walk_all, walk_step)
 
-static __always_inline void walk_once(struct work *work, u64 dentry, bool copies)
+static __always_inline void walk_for_print(struct work *work, u64 dentry)
 {
     begin_walk(&work->walk, dentry);
-    work->walk.copies = copies;
+    work->walk.copies = false;
     walk_all(work, WALK_STEPS);
+}
+
+static __always_inline void walk_for_text(struct work *work, u64 dentry, u64 sequences)
+{
+    struct walk *walk = &work->walk;
+
+    begin_walk(walk, dentry);
+    walk->copies = true;
+    walk->offset = walk->limit + MAX_PATH_BYTES;
+    walk->leaf_size = 0;
+    look_for_folder(work, dentry, sequences);
+    walk_all(work, WALK_STEPS);
+    if (walk->status == WALK_AT_KNOWN_FOLDER)
+        recall_path(work);
 }
 
 VERIFIED_ONCE int walk_print(struct work *work, u64 mount, u64 dentry)
@@ -161,7 +182,7 @@ VERIFIED_ONCE int walk_print(struct work *work, u64 mount, u64 dentry)
     if (!work)
         return FLOOR_RULING(FLOOR_FAULT);
     choose_start(&work->walk, mount);
-    walk_once(work, dentry, false);
+    walk_for_print(work, dentry);
     return work->walk.status == WALK_DONE ? 0 : FLOOR_RULING(FLOOR_FAULT);
 }
 
@@ -173,19 +194,20 @@ VERIFIED_ONCE int walk_attempt(struct work *work, u64 dentry)
     struct walk *walk = &work->walk;
     const u64 sequences = tree_sequences();
 
-    walk->offset = walk->limit + MAX_PATH_BYTES;
-    walk->leaf_size = 0;
-    walk_once(work, dentry, true);
+    walk_for_text(work, dentry, sequences);
     if (walk->status != WALK_DONE)
         return walk->status != WALK_DISTURBED;
-    if (sequences != SEQUENCES_UNKNOWN && sequences == tree_sequences())
+    if (sequences != SEQUENCES_UNKNOWN && sequences == tree_sequences()) {
+        if (walk->folder.end)
+            remember_path(work);
         return true;
+    }
 
     /* Something on the host moved. It was none of ours if a second walk meets the same sequence
      * numbers, since those only grow. */
     const u64 print = walk->print;
     memory_barrier();
-    walk_once(work, dentry, false);
+    walk_for_print(work, dentry);
     return walk->status == WALK_DONE && walk->print == print;
 }
 

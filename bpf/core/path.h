@@ -22,7 +22,8 @@ enum {
     WALK_DONE,
     WALK_TOO_LONG,
     WALK_DISCONNECTED, /* the file is not beneath the mount's root */
-    WALK_DISTURBED
+    WALK_DISTURBED,
+    WALK_AT_KNOWN_FOLDER
 };
 
 #define WALK_FOREIGN 1U /* accept a path in another mount namespace */
@@ -32,6 +33,12 @@ int walk_print(struct work *work, u64 mount, u64 dentry);
 int walk_text(struct work *work, u64 mount, u64 dentry, u32 region, u32 flags);
 /* Is the file, or a directory above it, closed to other users? */
 int walk_finds_closed(struct work *work, u64 mount, u64 dentry);
+
+/* See path_memo.bpf.c. The first is for a walk that has just begun, the second for one that is
+ * WALK_AT_KNOWN_FOLDER, and the third for one that passed its folder while nothing moved. */
+int look_for_folder(struct work *work, u64 dentry, u64 sequences);
+int recall_path(struct work *work);
+int remember_path(struct work *work);
 
 static __always_inline int walk_name(struct work *work, struct name *name, u32 region, u64 mount,
                                      u64 dentry, u32 flags)

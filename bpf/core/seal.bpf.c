@@ -70,6 +70,7 @@ VERIFIED_ONCE int unless_unsealed(struct work *work, u32 ruling)
         return (int)ruling;
 
     struct work *context = work;
+    work->call.varies = true;
     work->call.seal_key = 0;
     bpf_loop(work->call.target.size, on_key_byte, &context, 0);
     for (u32 bit = SEARCH_BITS; bit--;)

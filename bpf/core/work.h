@@ -45,6 +45,13 @@ struct walk {
     u32 status;
     u32 copies; /* build the text, and not only the print */
     u32 needed; /* the bit that the next mode must have for a file to be public; 0 for any */
+    struct {
+        u64 dentry; /* that holds the file; or 0 if no memo is to be used */
+        u64 key;
+        u64 print_below; /* and where its text ends, once the walk has come to it */
+        u32 end;
+        u32 is_known;
+    } folder;
     u8 head[512];
 };
 
@@ -208,6 +215,7 @@ struct decision {
     u8 tracing;      /* the program is, or is about to be, traced from inside */
     u8 interpreter;  /* it is an ELF file's PT_INTERP */
     u8 moves;        /* it is a rename or link, which no budget on deleting counts */
+    u8 varies;       /* see verdict_memo.bpf.c */
     u8 layers;       /* how many of `effects` are in use */
     u32 table_flags; /* of all the layers */
     struct tally
@@ -239,16 +247,35 @@ struct destination {
     /* The choice among its names; see candidate.bpf.c. */
     u32 next, current, best, best_rank;
     u64 used_ns, best_used_ns;
-    u32 naming;      /* enum naming, of the current one in any layer */
     u32 taught_size; /* how much of a query's name its answer will be learned under */
     u8 chosen;
-    u8 needs_name; /* its address alone is not allowed */
-    u8 watched;    /* some layer refuses names */
-    u8 coverage;
+    union {
+        struct {
+            u32 naming;    /* enum naming, of the current one in any layer */
+            u8 needs_name; /* its address alone is not allowed */
+            u8 watched;    /* some layer refuses names */
+            u8 coverage;
+        };
+        u64 findings; /* all of those, as they are remembered with a verdict */
+    };
     struct gateway_listener gateway; /* that it is to be steered to */
     u32 name_state;
     u32 service, laxest; /* in a lookup: the next to try, and the best ruling so far */
     u64 fragile;         /* see struct socket_state */
+};
+
+/* A question to the layers, but for its text; see verdict_memo.bpf.c. */
+struct asked {
+    u64 place; /* among the memos */
+    u64 policies;
+    u64 object[3]; /* a file's version, or an endpoint and its route */
+    u64 findings;  /* of a destination, beforehand */
+    u32 uid;
+    u32 flags;
+    u32 questions;
+    u16 facts;
+    u8 kind;
+    u8 size;
 };
 
 /* A pass over what a write or a packet holds. */
@@ -284,6 +311,7 @@ struct work {
     u8 digest[32];
     u8 caller_digest[32];
     struct exec_state exec;
+    struct asked asked;
     struct destination to;
     struct reading reading;
     struct known_name known;

@@ -60,7 +60,8 @@ static __always_inline int judge_loaded(u64 mount, u64 dentry, u32 agent, bool i
         return refuse_call(work, lost, OP_EXEC);
     work->call.interpreter = interpreter;
     work->call.flags = CALL_NO_RESTART | CALL_UNREMARKABLE | CALL_UNCOUNTED;
-    return decide(work, KIND_EXEC, judge_loaded_layer);
+    judge_or_recall(work, KIND_EXEC, judge_loaded_layer);
+    return conclude(work);
 }
 
 /* True once for each ELF file that has passed. */

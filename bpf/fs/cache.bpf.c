@@ -39,7 +39,6 @@ static __always_inline u64 summarise(u64 anchored, u64 floating, u64 standing, u
 }
 
 static struct entry entries[CACHE_ENTRIES];
-struct deaths deaths;
 
 static __always_inline u64 entry_key(const struct lookup *lookup, u64 directory, u32 generation)
 {

@@ -7,30 +7,15 @@
  */
 #pragma once
 
+#include "core/deaths.h"
 #include "core/path.h"
-
-#define DEATH_COUNTERS 16384
-
-/* The address of a directory's inode is used again, but only after its counter here has moved, so
- * the two together name the directory. Sharing a counter costs a miss now and then. */
-struct deaths {
-    u32 counted; /* the hook that counts is attached */
-    u32 counters[DEATH_COUNTERS];
-};
-
-extern struct deaths deaths;
-
-static __always_inline u32 *death_counter(u64 inode)
-{
-    return &deaths.counters[mix(0, inode) % DEATH_COUNTERS];
-}
 
 #define LEAF_BYTES 64
 
 /* A name in a directory, as both were at one moment. */
 struct lookup {
     u64 place;     /* the mount, as seen from the caller's namespace */
-    u64 directory; /* see struct deaths */
+    u64 directory; /* see deaths.h */
     u64 mount;
     u64 parent; /* the directory's dentry */
     u64 sequences;
@@ -86,12 +71,9 @@ static __always_inline bool copy_name(struct lookup *lookup, const struct dentry
     return bpf_probe_read_kernel(lookup->name, at_most(size, LEAF_BYTES), name) == 0;
 }
 
-/* See struct deaths. 0 if it has none. */
 static __always_inline u64 identity_of(const struct dentry *directory)
 {
-    const u64 inode = address_of(directory->d_inode);
-
-    return deaths.counted && inode ? mix(mix(0, inode), *death_counter(inode)) : 0;
+    return directory_identity(address_of(directory->d_inode));
 }
 
 /* The result holds only if the dentry's sequence is the same before and after it is used. */

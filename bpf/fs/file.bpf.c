@@ -66,7 +66,8 @@ VERIFIED_ONCE int test_file(struct work *work, const struct file_facts *file)
     return 0;
 }
 
-VERIFIED_ONCE int judge_file(const struct file_facts *file, u32 agent, u32 questions, u32 flags)
+static __always_inline int judge_facts(const struct file_facts *file, u32 agent, u32 questions,
+                                       u32 flags, bool uses_memos)
 {
     if (!file)
         return -EPERM;
@@ -102,8 +103,24 @@ VERIFIED_ONCE int judge_file(const struct file_facts *file, u32 agent, u32 quest
     if (flags & FILE_TEMPORARY)
         work->call.digest_size = target->size - target->leaf_size;
 
-    const int result = unless_spared(work, decide(work, KIND_FILE, judge_file_layer));
+    if (uses_memos)
+        judge_or_recall(work, KIND_FILE, judge_file_layer);
+    else
+        judge_layers(work, KIND_FILE, judge_file_layer);
+
+    const int result = unless_spared(work, conclude(work));
     return (work->call.flags & FILE_MOUNT_POINT) && work->call.meets_review ? -EEXIST : result;
+}
+
+VERIFIED_ONCE int judge_file(const struct file_facts *file, u32 agent, u32 questions, u32 flags)
+{
+    return judge_facts(file, agent, questions, flags, false);
+}
+
+/* No other call comes again often enough to be worth its program's time to load. */
+VERIFIED_ONCE int judge_opened(const struct file_facts *file, u32 agent, u32 questions, u32 flags)
+{
+    return judge_facts(file, agent, questions, flags, true);
 }
 
 VERIFIED_ONCE int is_layer_open(const struct file_facts *named, u64 inode)
@@ -165,7 +182,7 @@ static __always_inline int judge_open(struct file *file, struct inode *inode, u3
         return 0;
     flags |= own_flag(inode, agent, file->f_mode & FMODE_WRITE);
 
-    const int result = judge_file(&facts, agent, questions, flags);
+    const int result = judge_opened(&facts, agent, questions, flags);
     return claim_if_spared(inode, agent, file->f_mode & FMODE_WRITE, result);
 }
 

@@ -56,7 +56,7 @@ static __always_inline void weigh_by_name(struct work *work, int (*judge)(struct
     write_key(work);
     begin_candidates(work);
     for (u32 i = 0; i <= MAX_CANDIDATES && next_candidate(work, i == MAX_CANDIDATES); i++) {
-        judge_layers(work, KIND_NET, judge);
+        judge_or_recall(work, KIND_NET, judge);
         rank_candidate(work);
     }
 }

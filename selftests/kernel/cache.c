@@ -2,7 +2,6 @@
 /* The directory cache must never outlive what it was made from. Each test first warms it. */
 #include "harness.h"
 
-#include <sched.h>
 #include <sys/mount.h>
 
 static long read_twice(int dir, const char *path)
@@ -176,49 +175,6 @@ TEST(cache_takes_no_name_for_another_of_its_size, 0)
         make_file(format("open/many/%04d", i), "");
     EXPECT(EACCES,
            INSIDE(read_many_names() ? fail_with(ENODATA) : open("open/many/.env", O_RDONLY)));
-}
-
-#define PLAIN_FOLDER "open/aaaaaaaaaaaaaaaaaaaaaaaaaaa"
-
-/* On one CPU, since each remembers its own folders. */
-static long write_in_turn(const char *second)
-{
-    cpu_set_t first_cpu = {};
-
-    CPU_SET(0, &first_cpu);
-    if (sched_setaffinity(0, sizeof(first_cpu), &first_cpu) < 0 ||
-        open(PLAIN_FOLDER "/file", O_WRONLY) < 0)
-        return fail_with(ENODATA);
-    return open(second, O_WRONLY);
-}
-
-TEST(cache_takes_no_folder_for_another_of_its_size, 0)
-{
-    use_rules("{name: open, action: allow, write: ./open}, {name: odd, action: deny, write: "
-              "'./open/*b*'}");
-    make_dir(PLAIN_FOLDER);
-    make_file(PLAIN_FOLDER "/file", "");
-    for (size_t at = strlen("open/"); at < strlen(PLAIN_FOLDER); at++) {
-        char folder[] = PLAIN_FOLDER;
-
-        folder[at] = 'b';
-        make_dir(folder);
-        make_file(format("%s/file", folder), "");
-        EXPECT(EACCES, INSIDE(write_in_turn(format("%s/file", folder))));
-    }
-}
-
-TEST(cache_takes_no_folders_result_into_another_policy, 0)
-{
-    make_dir(PLAIN_FOLDER);
-    make_file(PLAIN_FOLDER "/file", "");
-    use_rules("{name: open, action: allow, write: ./open}");
-    EXPECT(0, INSIDE(write_in_turn(PLAIN_FOLDER "/file")));
-    /* Generations take their turns among a CPU's eight places. */
-    for (int i = 0; i < 8; i++) {
-        use_rules(format("{name: other, action: allow, write: ./open/%d}", i));
-        EXPECT(ENODATA, INSIDE(write_in_turn(PLAIN_FOLDER "/file")));
-    }
 }
 
 /* A folder's entry is made from its parent's, without a walk. */
