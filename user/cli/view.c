@@ -14,9 +14,14 @@ static int read_choice(const struct options *options, enum option_id id, const c
 {
     const int index = options->values[id] ? find_word(options->values[id], words) : 0;
 
-    if (index < 0)
-        return fail(error, -EINVAL, "\"%s\" is not %s; see --help", options->values[id],
-                    id == OPT_OP ? "an operation" : "a verdict");
+    if (index < 0) {
+        auto_buf struct buf choices = {};
+
+        for (const char *const *word = words; *word; word++)
+            buf_printf(&choices, "%s%s", word == words ? "" : word[1] ? ", " : " or ", *word);
+        return fail(error, -EINVAL, "\"%s\" is not %s; expected %s", options->values[id],
+                    id == OPT_OP ? "an operation" : "a verdict", buf_text(&choices));
+    }
     *ret = options->values[id] ? words[index] : NULL;
     return 0;
 }
