@@ -3,6 +3,7 @@
 #include "harness.h"
 
 #include <linux/openat2.h>
+#include <sys/mount.h>
 #include <sys/sysmacros.h>
 
 /* The zones hold the same names, so an operation is made in one by entering it. */
@@ -76,7 +77,8 @@ TEST(F4_truncating_open, EVERYWHERE)
 TEST(F5_truncating_open_on_a_network_filesystem, 0)
 {
     /* It is not used for a name that is in the cache. */
-    assert_int_equal(shell("echo text >/mnt/io/readonly && mount -o remount /mnt/io"), 0);
+    assert_int_equal(shell("echo text >/mnt/io/readonly"), 0);
+    assert_return_code(mount(NULL, "/mnt/io", NULL, MS_REMOUNT, NULL), errno);
     FAILS(open("/mnt/io/readonly", O_WRONLY | O_CREAT | O_TRUNC, 0644), EACCES, "write",
           "/mnt/io/readonly", "default");
     assert_int_equal(size_of("/mnt/io/readonly"), 5);
