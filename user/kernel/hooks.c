@@ -55,6 +55,8 @@ void visit_absent_hooks(u32 set, void (*visit)(const char *hook, void *data), vo
             visit(optional_hooks[i].name, data);
 }
 
+#define LSM_PREFIX "bpf_lsm_"
+
 struct type {
     const struct btf *btf;
     const struct btf_type *is; /* NULL for none */
@@ -88,6 +90,28 @@ static struct type prototype(const struct btf *btf, const char *start, const cha
 
     const int id = btf__find_by_name_kind(btf, name, kind);
     return id < 0 ? (struct type){} : target_of(bare_type(btf, id));
+}
+
+/* libbpf goes through all of the kernel's types for each name, so the hooks' are listed once. */
+static void list_hooks(const struct btf *kernel, struct buf *ret_ids)
+{
+    for (u32 id = 1, count = btf__type_cnt(kernel); id < count; id++) {
+        const struct type type = {kernel, btf__type_by_id(kernel, id)};
+
+        if (btf_is_func(type.is) && after_prefix(name_of(type), LSM_PREFIX))
+            buf_put(ret_ids, &id, sizeof(id));
+    }
+}
+
+static struct type hook_prototype(const struct btf *kernel, const struct buf *ids, const char *hook)
+{
+    buf_foreach(u32, id, ids) {
+        const struct type function = bare_type(kernel, *id);
+
+        if (streq(name_of(function) + strlen(LSM_PREFIX), hook))
+            return target_of(function);
+    }
+    return (struct type){};
 }
 
 static bool can_read_as(struct type given, struct type read)
@@ -128,13 +152,13 @@ static const char *moved_argument(struct type given, u32 first, struct type read
 }
 
 static int fit_hook(struct bpf_program *program, const struct btf *own, const struct btf *kernel,
-                    struct error *error)
+                    const struct buf *hook_ids, struct error *error)
 {
     const char *hook = strchr(bpf_program__section_name(program), '/') + 1;
     const bool traces = bpf_program__expected_attach_type(program) == BPF_TRACE_RAW_TP;
     const struct type read = prototype(own, bpf_program__name(program), "_takes", BTF_KIND_FUNC),
                       given = traces ? prototype(kernel, "btf_trace_", hook, BTF_KIND_TYPEDEF)
-                                     : prototype(kernel, "bpf_lsm_", hook, BTF_KIND_FUNC);
+                                     : hook_prototype(kernel, hook_ids, hook);
 
     if (!given.is && can_do_without(kernel, hook))
         return bpf_program__set_autoload(program, false);
@@ -184,13 +208,17 @@ static int fit_function(struct bpf_program *program, const struct btf *own,
 int fit_hooks(struct bpf_object *object, const struct btf *kernel, struct error *error)
 {
     struct bpf_program *program;
+    auto_buf struct buf hook_ids = {};
     int r = 0;
 
+    list_hooks(kernel, &hook_ids);
+    if (hook_ids.failed)
+        return fail(error, -ENOMEM, "cannot list the kernel's hooks: %m");
     bpf_object__for_each_program(program, object) {
         const enum bpf_attach_type type = bpf_program__expected_attach_type(program);
 
         if (r == 0 && (type == BPF_LSM_MAC || type == BPF_TRACE_RAW_TP))
-            r = fit_hook(program, bpf_object__btf(object), kernel, error);
+            r = fit_hook(program, bpf_object__btf(object), kernel, &hook_ids, error);
         else if (r == 0 && (type == BPF_TRACE_FENTRY || type == BPF_TRACE_FEXIT))
             r = fit_function(program, bpf_object__btf(object), kernel);
     }
