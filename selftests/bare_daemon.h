@@ -25,7 +25,7 @@ static inline void reset_core(void)
                          .kernel = {core.kernel.control ?: calloc(1, sizeof(struct control)), NULL,
                                     agents, &ledger, .bindings = -EBADF, .tables = -EBADF,
                                     .requests = -EBADF, .spending = -EBADF},
-                         .ring = {&consumer, &consumer},
+                         .ring = {.consumer = &consumer, .producer = &consumer},
                          .log = {.dir = -EBADF, .fd = -EBADF, .next = FIRST_LINK}};
     (void)ledger_recover();
 }

@@ -35,7 +35,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
         .kernel = {calloc(1, sizeof(struct control)), calloc(1, sizeof(struct members)),
                    calloc(MAX_AGENTS, sizeof(struct agent)), calloc(1, sizeof(struct ledger)),
                    .bindings = -EBADF, .tables = -EBADF, .requests = -EBADF},
-        .ring = {&position, &position},
+        .ring = {.consumer = &position, .producer = &position},
         .log = {.dir = -EBADF, .fd = -EBADF, .next = FIRST_LINK}};
     return setenv("AGBPF_PIN_DIR", "/dev/null/none", true)
                ?: setenv("AGBPF_STATE_DIR", "/dev/null/none", true);
