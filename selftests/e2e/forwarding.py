@@ -5,13 +5,14 @@ import gzip
 import json
 import os
 import random
+import socket
 import subprocess
 import time
 
 import tap
 from apiserver import eventually
 from records import chain, decision, fixture_lines, random_decision, write_log
-from sinks import Collector, Forwarder, Syslog, free_port, joined
+from sinks import Collector, Forwarder, Syslog, joined
 
 
 def side_by_side(check, cases):
@@ -26,7 +27,11 @@ def plain(count):
 
 def test_rsyslog_gets_every_record_in_either_framing():
     def check(newlines):
-        port, received = free_port(), os.path.abspath(f"received-{newlines}")
+        # While this is bound, no other socket is given the port, but rsyslog can still listen on it.
+        keeper = socket.socket()
+        keeper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        keeper.bind(("127.0.0.1", 0))
+        port, received = keeper.getsockname()[1], os.path.abspath(f"received-{newlines}")
         with open(f"{received}.conf", "w") as settings:
             settings.write(f"""module(load="imtcp")
                 input(type="imtcp" address="127.0.0.1" port="{port}" ruleset="kept"
@@ -42,6 +47,7 @@ def test_rsyslog_gets_every_record_in_either_framing():
             assert joined(open(received, "rb").read().splitlines()) == set(lines)
         finally:
             server.kill()
+            keeper.close()
 
     side_by_side(check, [True, False])
 
