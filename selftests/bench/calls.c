@@ -297,11 +297,10 @@ static void measure_records(const struct arm *agent)
             continue;
         sample.turns = SAMPLE_TURNS;
         (void)measure_once(agent, 1, 1, &sample);
+        /* Not one of the very last, which in a tree are those of its folders. */
         shell(
             "agbpf log show --json | grep '\"decision\"' | tail -n 9 | head -n 1 >" SAMPLE_RECORD);
         measure_shared(each->name, &(struct arm){"record", NULL, NULL}, 1, 1, &recording);
-        if (*(getenv("V") ?: ""))
-            shell("cat " SAMPLE_RECORD " >&2");
     }
 }
 

@@ -4,10 +4,11 @@
  * reads the events. */
 #include "core/maps.h"
 
+#include <agbpf/query.h>
+
 char licence_tag[] SEC("license") = "GPL";
 
 #define TEXT_BYTES 256
-#define DNS_PORT 53
 
 struct mm_struct___arguments {
     unsigned long arg_start, arg_end;

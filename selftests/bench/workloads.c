@@ -272,7 +272,8 @@ static void record_lines(int turns)
     auto_free char *lines = calloc(RECORDS_PER_WRITE, size);
     auto_close int log = (int)MUST(creat(BENCH "/lines", 0600));
 
-    for (int i = 0; lines && i < turns; i++) {
+    (void)must(lines ? 0 : -1, "memory for the lines");
+    for (int i = 0; i < turns; i++) {
         char *next = lines + (i + 1) % RECORDS_PER_WRITE * size;
 
         (void)MUST(sha256_hex(lines + i % RECORDS_PER_WRITE * size, size, next));
