@@ -76,9 +76,21 @@ static __always_inline bool is_set(const void *pointer)
  * first, and need not follow the other. */
 static __always_inline u64 at_most(u64 value, const u64 max)
 {
+    if (__builtin_constant_p(value))
+        return value < max ? value : max;
     asm volatile("if %0 > %1 goto +1; goto +1; %0 = %1" : "+r"(value) : "i"(max));
     return value;
 }
+
+/* Likewise, for a VALUE that is known to be less than COUNT, a power of two. It has no branch,
+ * which the kernel would find dead, and copy the whole program to remove. */
+#define known_below(value, count)                                    \
+    ({                                                               \
+        _Static_assert(!((count) & ((count) - 1)), "it is a mask");  \
+        u64 masked_ = (value);                                       \
+        asm volatile("%0 &= %1" : "+r"(masked_) : "i"((count) - 1)); \
+        masked_;                                                     \
+    })
 
 /* For a helper that takes no size of 0. The 6.1 verifier learns nothing from a test for that. */
 static __always_inline u64 from_one_to(u64 value, const u64 max)
@@ -96,8 +108,16 @@ static __always_inline bool is_exactly(u32 value, u32 constant)
     return !difference;
 }
 
-/* 1 or 0, with no branch. The verifier seldom merges paths within a loop, so each doubles its work.
- */
+/* These give 1 or 0 with no branch. The verifier seldom merges paths within a loop, so each doubles
+ * its work. */
+static __always_inline u64 is_nonzero(u32 value)
+{
+    u64 negated = -(u64)value;
+
+    barrier_var(negated);
+    return negated >> 63;
+}
+
 static __always_inline u64 is_zero(u64 value)
 {
     u64 negated = -value;

@@ -12,12 +12,12 @@ static __always_inline struct effects *present_effects(struct work *work)
 
 static __always_inline const struct mark *mark_at(const struct table_header *table, u32 number)
 {
-    return &table->marks[at_most(number, MAX_MARKS - 1)];
+    return &table->marks[known_below(number, MAX_MARKS)];
 }
 
 static __always_inline const struct budget *budget_at(const struct table_header *table, u32 number)
 {
-    return &table->budgets[at_most(number, MAX_BUDGETS - 1)];
+    return &table->budgets[known_below(number, MAX_BUDGETS)];
 }
 
 /* Returns -1 if the agent whose marks it shares is gone. */
@@ -160,8 +160,7 @@ VERIFIED_ONCE int settle_conditions(struct work *work, const struct table_header
 VERIFIED_ONCE int note_effects(struct work *work, const struct table_header *table, u32 question,
                                u32 word, u64 covering)
 {
-    const u64 i = at_most(word, RULE_WORDS - 1),
-              kind = at_most(question_kind(question), KIND_COUNT - 1);
+    const u64 i = at_most(word, RULE_WORDS - 1), kind = question_kind(question);
 
     if (!work || !table || (work->call.flags & CALL_UNMARKING))
         return 0;

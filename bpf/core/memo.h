@@ -13,7 +13,7 @@ static __always_inline bool has_memos(const struct work *work)
     return work->index < SLOTS_WITH_MEMOS;
 }
 
-#define memos_of(work, all) (all)[at_most((work)->index, SLOTS_WITH_MEMOS - 1)]
+#define memos_of(work, all) (all)[known_below((work)->index, SLOTS_WITH_MEMOS)]
 
 static __always_inline u64 word_at(const u8 *bytes)
 {

@@ -15,18 +15,23 @@ static __always_inline u64 greater(u64 a, u64 b)
     u64 shortfall = a - b;
 
     barrier_var(shortfall);
-    return a - (shortfall & (u64)((s64)shortfall >> 63));
+
+    u64 is_short = (s64)shortfall >> 63;
+    barrier_var(is_short);
+    return a - (shortfall & is_short);
 }
 
 #define FIELD_END(type, field) (bpf_core_field_offset(type, field) + sizeof(((type *)0)->field))
 #define HEAD_FIELD(walk, type, field) \
     (*(const typeof(((type *)0)->field) *)&(walk)->head[bpf_core_field_offset(type, field)])
 
-/* One probe read takes a struct as far as the last field that we need, which is near its start. */
+/* One probe read takes a struct as far as the last field that we need, which is near its start. If
+ * a kernel should put it further, this fails. */
 static __always_inline long read_head(struct walk *walk, u64 address, u64 size)
 {
-    return size > sizeof(walk->head)
-               ?: bpf_probe_read_kernel(walk->head, size, (const void *)address);
+    return bpf_probe_read_kernel(walk->head, known_below(size, sizeof(walk->head)),
+                                 (const void *)address) |
+           size / sizeof(walk->head);
 }
 
 static __always_inline long read_dentry(struct walk *walk)
@@ -112,7 +117,7 @@ static __always_inline int prepend_name(struct work *work, u64 name, u32 size)
 
     u8 *text = input_at(work, walk->offset);
     text[0] = '/';
-    if (bpf_probe_read_kernel(text + 1, at_most(size, MAX_NAME_BYTES), (const void *)name))
+    if (bpf_probe_read_kernel(text + 1, known_below(size, MAX_NAME_BYTES + 1), (const void *)name))
         return walk_stop(walk, WALK_DISTURBED);
     return 0;
 }
@@ -263,7 +268,7 @@ static __always_inline int mode_step(struct work *work)
     struct walk *walk = &work->walk;
     const struct dentry *dentry = (const void *)walk->dentry;
 
-    if ((PROBE(dentry, d_inode, i_mode) & walk->needed) != walk->needed)
+    if (walk->needed && (PROBE(dentry, d_inode, i_mode) & walk->needed) != walk->needed)
         return 1;
     if (walk->dentry != walk->mount_root) {
         walk->needed = S_IXOTH;

@@ -63,7 +63,7 @@ VERIFIED_ONCE int remember_path(struct work *work)
     if (!work)
         return 1;
     const struct walk *walk = &work->walk;
-    const u64 size = walk->folder.end - walk->offset;
+    const u64 size = at_most(walk->folder.end - walk->offset, MEMO_BYTES + 1);
     struct path_memo *memo = memo_for(work);
 
     if (size > MEMO_BYTES ||
@@ -73,6 +73,5 @@ VERIFIED_ONCE int remember_path(struct work *work)
     memo->print = walk->print - walk->folder.print_below;
     memo->top = walk->mount;
     memo->size = size;
-    return bpf_probe_read_kernel(memo->text, at_most(size, MEMO_BYTES),
-                                 input_at(work, walk->offset));
+    return bpf_probe_read_kernel(memo->text, size, input_at(work, walk->offset));
 }

@@ -49,7 +49,7 @@ static __always_inline bool is_open_to(u32 index, u32 agent)
 
 static long claim_turn(u32 turn, u32 *agent)
 {
-    return is_open_to(turn, *agent) ? at_most((u32)try_work_slot(turn, *agent), 1) : 0;
+    return is_open_to(turn, *agent) ? is_nonzero(try_work_slot(turn, *agent)) : 0;
 }
 
 /* The index of a slot that is now the caller's, or one past the end. */

@@ -363,7 +363,7 @@ struct loop {
 #define DEFINE_LOOP(name, step)                                    \
     static long name##_turn(u32 turn, struct loop *loop)           \
     {                                                              \
-        return at_most((u32)step(loop->work), 1);                  \
+        return is_nonzero(step(loop->work));                       \
     }                                                              \
     static __always_inline void name(struct work *work, u32 turns) \
     {                                                              \

@@ -112,7 +112,7 @@ static __always_inline void record_chunk(struct work *work, u64 size)
 
 VERIFIED_ONCE int step_lane(struct work *work, const struct table_header *table, u32 index)
 {
-    const u64 lane = at_most(index, MAX_LANES - 1);
+    const u64 lane = known_below(index, MAX_LANES);
 
     if (!work || !table)
         return 1;

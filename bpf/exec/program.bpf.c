@@ -6,7 +6,7 @@
 /* Starts one lane from what the program matched. */
 VERIFIED_ONCE int start_lane(struct work *work, const struct table_header *table, u32 index)
 {
-    const u64 lane = at_most(index, MAX_LANES - 1);
+    const u64 lane = known_below(index, MAX_LANES);
 
     if (!work || !table || index >= table->lane_count)
         return -1;
@@ -62,7 +62,7 @@ VERIFIED_ONCE int match_program(struct work *work)
 
 VERIFIED_ONCE int finish_lane(struct work *work, const struct table_header *table, u32 index)
 {
-    const u64 lane = at_most(index, MAX_LANES - 1);
+    const u64 lane = known_below(index, MAX_LANES);
 
     if (!work || !table || index >= table->lane_count)
         return 1;
