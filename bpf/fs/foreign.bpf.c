@@ -46,11 +46,12 @@ VERIFIED_ONCE int was_made_by(u32 serial, u64 inode)
 static long climb_turn(u32 turn, struct climb *climb)
 {
     const struct dentry *parent = PROBE((const struct dentry *)climb->dentry, d_parent);
-    const struct inode *folder = PROBE(parent, d_inode);
-    const u32 mode = PROBE(folder, i_mode);
 
     if ((u64)parent == climb->dentry)
         return 1;
+
+    const struct inode *folder = PROBE(parent, d_inode);
+    const u32 mode = PROBE(folder, i_mode);
     climb->dentry = (u64)parent;
     if (is_shared_folder(mode) && (climb->closed || climb->guarded)) {
         climb->is_shared = true;
