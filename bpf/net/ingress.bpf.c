@@ -11,7 +11,11 @@
 
 VERIFIED_ONCE int parse_answer_step(struct work *work)
 {
-    return !work || (work->reading.parsed = answer_step(&work->answer));
+    if (!work)
+        return 1;
+    answer_skim(&work->answer);
+    barrier();
+    return work->reading.parsed = answer_step(&work->answer);
 }
 
 DEFINE_LOOP(parse_answer, parse_answer_step)

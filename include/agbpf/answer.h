@@ -22,7 +22,7 @@
 enum answer_part {
     PART_QUESTION,
     PART_OWNER,
-    PART_ALIAS, /* the data of a CNAME record of `wanted` */
+    PART_ALIAS, /* the data of a CNAME record of the wanted name */
     PART_RECORD,
 };
 
@@ -40,7 +40,7 @@ struct dns_answer {
     u32 is_wanted;
     u32 data_end;
     u32 wanted_at;
-    struct host_name wanted; /* the question's name, or the latest alias on its chain */
+    struct host_name alias;
     /* The results. */
     struct host_name question;
     u16 id;
@@ -66,6 +66,12 @@ SHARED u16 answer_number(const struct dns_answer *answer, u32 at)
     return answer_byte(answer, at) << 8 | answer_byte(answer, at + 1);
 }
 
+/* The question's name, or the latest alias on its chain. */
+SHARED struct host_name *wanted_name(struct dns_answer *answer)
+{
+    return answer->wanted_at == DNS_HEADER_BYTES ? &answer->question : &answer->alias;
+}
+
 SHARED u32 begin_name(struct dns_answer *answer, u32 part)
 {
     answer->part = part;
@@ -73,8 +79,8 @@ SHARED u32 begin_name(struct dns_answer *answer, u32 part)
     answer->name_end = answer->name_size = answer->label_left = 0;
     answer->is_wanted = true;
     if (part != PART_OWNER) {
-        answer->wanted.size = 0;
         answer->wanted_at = answer->at;
+        wanted_name(answer)->size = 0;
     }
     return PARSED_MORE;
 }
@@ -88,7 +94,7 @@ SHARED u32 answer_begin(struct dns_answer *answer)
     answer->answers_left = answer_number(answer, 6);
     answer->records_left =
         answer->answers_left + answer_number(answer, 8) + answer_number(answer, 10);
-    answer->found_count = answer->question.size = answer->cookie_size = 0;
+    answer->found_count = answer->cookie_size = 0;
     answer->at = DNS_HEADER_BYTES;
     if (answer->size <= DNS_HEADER_BYTES || answer->size > MAX_ANSWER_BYTES ||
         (flags & (DNS_FLAG_RESPONSE | DNS_FLAGS_OPCODE)) != DNS_FLAG_RESPONSE ||
@@ -108,7 +114,7 @@ SHARED u32 end_name(struct dns_answer *answer)
 {
     answer->at = answer->name_end ?: answer->at;
     if (answer->part == PART_OWNER) {
-        answer->is_wanted &= answer->name_size == answer->wanted.size;
+        answer->is_wanted &= answer->name_size == wanted_name(answer)->size;
         answer->part = PART_RECORD;
         return PARSED_MORE;
     }
@@ -123,11 +129,9 @@ SHARED u32 end_name(struct dns_answer *answer)
 SHARED u32 answer_name_byte(struct dns_answer *answer, u8 byte)
 {
     if (answer->part == PART_OWNER)
-        answer->is_wanted &= host_byte(&answer->wanted, answer->name_size) == lower_case(byte);
+        answer->is_wanted &= host_byte(wanted_name(answer), answer->name_size) == lower_case(byte);
     else
-        host_put(&answer->wanted, byte);
-    if (answer->part == PART_QUESTION)
-        host_put(&answer->question, byte);
+        host_put(wanted_name(answer), byte);
     return answer->name_size++ < MAX_HOST_BYTES ? PARSED_MORE : PARSED_MALFORMED;
 }
 
@@ -142,7 +146,7 @@ SHARED u32 follow_pointer(struct dns_answer *answer)
     answer->name_at = answer->at = target;
     if (answer->part != PART_OWNER || answer->name_size || target != answer->wanted_at)
         return PARSED_MORE;
-    answer->name_size = answer->wanted.size;
+    answer->name_size = wanted_name(answer)->size;
     return end_name(answer);
 }
 
@@ -202,6 +206,19 @@ SHARED u32 record_step(struct dns_answer *answer)
             data | (type == DNS_TYPE_AAAA ? FOUND_IPV6 : 0);
     }
     return next_record(answer);
+}
+
+/* It may come before any step, and only saves others. */
+SHARED void answer_skim(struct dns_answer *answer)
+{
+    if (answer->part == PART_OWNER || answer->part == PART_RECORD || answer->at >= answer->size)
+        return;
+
+    const u32 taken =
+        skim_name(wanted_name(answer), &answer->label_left,
+                  &answer->bytes[answer->at % MAX_ANSWER_BYTES], answer->size - answer->at);
+    answer->at += taken;
+    answer->name_size += taken;
 }
 
 /* PARSED_MORE, PARSED_END or PARSED_MALFORMED. */

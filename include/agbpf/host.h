@@ -17,17 +17,20 @@ SHARED u8 lower_case(u8 byte)
     return byte >= 'A' && byte <= 'Z' ? byte | 0x20 : byte;
 }
 
-/* Leaving out the dot means that no label can pass for two. A table spares the verifier branches.
+/* A bit that the byte has in lower case, and that puts it there; or 0 if no label may hold it.
+ * Leaving out the dot means that no label can pass for two. A table spares the verifier branches.
  */
+SHARED u8 label_bit(u8 byte)
+{
+    static const u8 bits[256] = {
+        ['a' ... 'z'] = 0x20, ['A' ... 'Z'] = 0x20, ['0' ... '9'] = 0x20, ['-'] = 0x20, ['_'] = 1};
+
+    return bits[byte];
+}
+
 SHARED bool is_label_byte(u8 byte)
 {
-    static const bool allowed[256] = {['a' ... 'z'] = true,
-                                      ['A' ... 'Z'] = true,
-                                      ['0' ... '9'] = true,
-                                      ['-'] = true,
-                                      ['_'] = true};
-
-    return allowed[byte];
+    return label_bit(byte);
 }
 
 /* The Nth byte as the name is read. */

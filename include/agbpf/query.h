@@ -138,36 +138,65 @@ SHARED u32 query_step(struct stream *stream, u8 byte)
     return parsed == PARSED_MORE && stream->left == 0 ? PARSED_MALFORMED : parsed;
 }
 
-#define SKIM_BYTES 16
+#define SKIM_BYTES 24
 
-SHARED u32 skim_label(struct stream *stream, const u8 *bytes, u32 size)
+/* Adds to a name that has begun what it can of SIZE bytes, up to any that is unusual or would end
+ * it. Returns how many. */
+SHARED u32 skim_name(struct host_name *name, u32 *label_left, const u8 *bytes, u32 size)
 {
-    u32 taken = 0;
+    const u32 before = name->size, room = MAX_HOST_BYTES - before;
+    u32 left = *label_left, taken = 0;
 
-    while (taken < SKIM_BYTES && taken < size && stream->part > 1 && is_label_byte(bytes[taken]) &&
-           host_put(&stream->name, bytes[taken])) {
-        stream->part--;
-        taken++;
+    if (!before && !left)
+        return 0;
+    for (size = size < room ? size : room; taken < SKIM_BYTES && taken < size; taken++) {
+        const u8 byte = bytes[taken], bit = label_bit(byte);
+
+        if (left ? !bit : !byte || byte > DNS_MAX_LABEL)
+            break;
+        name->text[~(before + taken) & 255] = left ? byte | bit : '.';
+        left = left ? left - 1 : byte;
     }
+    name->size += taken;
+    *label_left = left;
     return taken;
 }
 
-/* Takes some of the next SIZE bytes at once, but none that would end a field or the message, so
- * that no result depends on it. Returns how many. */
+/* Of at least three BYTES. */
+SHARED u32 skim_word(struct stream *stream, const u8 *bytes)
+{
+    stream->value = bytes[0] << 16 | bytes[1] << 8 | bytes[2];
+    return stream->field_bytes = 3;
+}
+
+/* Likewise, of all but the last of its bytes. */
+SHARED u32 skim_header(struct stream *stream, const u8 *bytes)
+{
+    if (((bytes[2] << 8 | bytes[3]) & ~DNS_QUERY_FLAGS) | bytes[4] | (bytes[5] ^ 1) | bytes[6] |
+        bytes[7])
+        return 0;
+    stream->query.id = bytes[0] << 8 | bytes[1];
+    stream->field = QUERY_AUTHORITY_ADDITIONAL;
+    return 8 + skim_word(stream, &bytes[8]);
+}
+
+/* Takes some of the next SIZE bytes at once, but only such as give PARSED_MORE one by one, so that
+ * no result depends on it. Returns how many. */
 SHARED u32 query_skim(struct stream *stream, const u8 *bytes, u32 size)
 {
-    const bool is_word =
-        (stream->field >= QUERY_ID_FLAGS && stream->field <= QUERY_AUTHORITY_ADDITIONAL) ||
-        stream->field == QUERY_TYPE_CLASS;
     u32 taken = 0;
 
     if (size >= stream->left)
         size = stream->left ? stream->left - 1 : 0;
-    if (stream->field == QUERY_LABEL) {
-        taken = skim_label(stream, bytes, size);
-    } else if (is_word && !stream->field_bytes && size >= 3) {
-        stream->value = bytes[0] << 16 | bytes[1] << 8 | bytes[2];
-        taken = stream->field_bytes = 3;
+    if (stream->field == QUERY_LABEL || stream->field == QUERY_LABEL_SIZE) {
+        if (stream->field == QUERY_LABEL_SIZE)
+            stream->part = 0;
+        taken = skim_name(&stream->name, &stream->part, bytes, size);
+        stream->field = stream->part ? QUERY_LABEL : QUERY_LABEL_SIZE;
+    } else if (stream->field == QUERY_ID_FLAGS && !stream->field_bytes && size >= 11) {
+        taken = skim_header(stream, bytes);
+    } else if (stream->field == QUERY_TYPE_CLASS && !stream->field_bytes && size >= 3) {
+        taken = skim_word(stream, bytes);
     }
     stream->left -= taken;
     return taken;

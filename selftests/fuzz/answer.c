@@ -52,17 +52,28 @@ static void check_answer(const struct dns_answer *answer)
     REQUIRE(matched == answer->found_count);
 }
 
+static u32 parse(struct dns_answer *answer, const u8 *data, size_t size, bool skims)
+{
+    answer->size = size;
+    memcpy(answer->bytes, data, size < sizeof(answer->bytes) ? size : sizeof(answer->bytes));
+
+    u32 parsed = answer_begin(answer);
+    for (u32 steps = 0; parsed == PARSED_MORE && steps < MAX_ANSWER_STEPS; steps++) {
+        if (skims)
+            answer_skim(answer);
+        parsed = answer_step(answer);
+    }
+    return parsed;
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
     /* Never cleared, as in the kernel, so what an earlier answer left must not matter. */
-    static struct dns_answer answer;
+    static struct dns_answer answer, unskimmed;
+    const u32 parsed = parse(&answer, data, size, true);
 
-    answer.size = size;
-    memcpy(answer.bytes, data, size < sizeof(answer.bytes) ? size : sizeof(answer.bytes));
-
-    u32 parsed = answer_begin(&answer);
-    for (u32 steps = 0; parsed == PARSED_MORE && steps < MAX_ANSWER_STEPS; steps++)
-        parsed = answer_step(&answer);
+    REQUIRE(parse(&unskimmed, data, size, false) == parsed);
+    REQUIRE(memcmp(&answer, &unskimmed, offsetof(struct dns_answer, bytes)) == 0);
     if (parsed == PARSED_END)
         check_answer(&answer);
     return 0;
