@@ -205,6 +205,19 @@ static int fit_function(struct bpf_program *program, const struct btf *own,
                                                   can_follow(kernel, function));
 }
 
+/* This program only answers AT_EXECVE_CHECK. Before that came, no type had the field. */
+static bool is_of_no_use(const struct bpf_program *program, const struct btf *kernel)
+{
+    static const char field[] = "is_check";
+    u32 size = 0;
+
+    if (!streq(bpf_program__name(program), "on_exec_question"))
+        return false;
+
+    const void *types = btf__raw_data(kernel, &size);
+    return types && !memmem(types, size, field, sizeof(field));
+}
+
 int fit_hooks(struct bpf_object *object, const struct btf *kernel, struct error *error)
 {
     struct bpf_program *program;
@@ -217,7 +230,9 @@ int fit_hooks(struct bpf_object *object, const struct btf *kernel, struct error 
     bpf_object__for_each_program(program, object) {
         const enum bpf_attach_type type = bpf_program__expected_attach_type(program);
 
-        if (r == 0 && (type == BPF_LSM_MAC || type == BPF_TRACE_RAW_TP))
+        if (r == 0 && is_of_no_use(program, kernel))
+            r = bpf_program__set_autoload(program, false);
+        else if (r == 0 && (type == BPF_LSM_MAC || type == BPF_TRACE_RAW_TP))
             r = fit_hook(program, bpf_object__btf(object), kernel, &hook_ids, error);
         else if (r == 0 && (type == BPF_TRACE_FENTRY || type == BPF_TRACE_FEXIT))
             r = fit_function(program, bpf_object__btf(object), kernel);
