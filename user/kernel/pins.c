@@ -144,11 +144,25 @@ static int prepare_folders(u32 set, struct error *error)
     return r ?: own < 0 ? fail(error, own, "cannot make %s: %m", place(PLACE_PINS)) : 0;
 }
 
+/* It is asked each second, and two listings cost far less than a look-up of each pin. A folder that
+ * has not changed lists its names in the same order. */
+static bool are_listed_as_held(const struct buf *held, u32 set)
+{
+    auto_closedir DIR *own = list_pins(set), *shared = list_pins(0);
+
+    buf_foreach(struct held_pin, pin, held)
+        if (!streq(next_pin(pin->set ? own : shared) ?: "", pin->name))
+            return false;
+    return true;
+}
+
 int pins_restore(const struct buf *held, u32 set, struct error *error)
 {
     char path[PATH_MAX];
     int restored = 0, r;
 
+    if (are_listed_as_held(held, set))
+        return 0;
     buf_foreach(struct held_pin, pin, held) {
         if (access(pin_path(path, pin->set, "", pin->name), F_OK) == 0)
             continue;
