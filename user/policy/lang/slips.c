@@ -164,11 +164,13 @@ static bool check_variables(struct context *context, const struct pattern *patte
         return false;
     }
     for (const char *at = text; *at; take_byte(&at)) {
+        if (*at != '$' && *at != '%')
+            continue;
+
         const int size = (int)strspn(at + 1, CAPITALS_AND_DIGITS);
         const char next = at[1 + size];
-
         if (!strspn(at + 1, CAPITALS) || (at > text && !strchr("/ :=", at[-1])) ||
-            !(*at == '$' ? next < 'a' || next > 'z' : *at == '%' && next == '%' && at == text))
+            !(*at == '$' ? next < 'a' || next > 'z' : next == '%' && at == text))
             continue;
         (at == text ? report : report_warning)(
             context, pattern->at, "in \"%s\", %.*s is plain text and no variable; %s", text,

@@ -67,7 +67,8 @@ const char *unescape(struct arena *arena, const char *text, size_t size)
 
 size_t span_without(const char *text, const char *stops)
 {
-    const char *at = text;
+    const size_t plain = strcspn(text, stops);
+    const char *at = memchr(text, '\\', plain) ?: text + plain;
 
     while (*at && !strchr(stops, *at))
         take_byte(&at);
