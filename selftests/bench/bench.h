@@ -22,6 +22,8 @@ double kernel_memory(void);
 void measure_calls(bool counted);
 /* Needs neither. */
 void measure_userspace(void);
+/* It leaves a policy in the current folder. */
+void measure_compiling(u64 (*meter)(void));
 void measure_gate(void);
 void serve_echoes(void);
 void relay_blindly(void);

@@ -54,7 +54,8 @@ static json_t *ask(json_t *request)
 }
 
 /* With counted instructions this is all that any task has run, and leaves out idle time. It is
- * brought up to date when a task leaves the CPU, which the sleep makes us do. */
+ * brought up to date when a task leaves the CPU, which the sleep makes us do. Meanwhile the kernel
+ * frees what has waited for an RCU grace period, which would otherwise be left out by chance. */
 static u64 read_meter(void)
 {
     auto_buf struct buf text = {};
@@ -64,7 +65,7 @@ static u64 read_meter(void)
         json_decref(ask(json_pack("{ss}", "do", "sync")));
     if (!counted)
         return boot_ns();
-    (void)usleep(100);
+    (void)usleep(50000);
     (void)MUST(read_file_at(AT_FDCWD, "/proc/schedstat", 1 << 16, &text));
 
     char *field = (char *)status_field(buf_text(&text), "cpu0");
@@ -346,7 +347,7 @@ static void measure_floor(void)
     const double unloaded = kernel_memory();
     const u64 before = read_meter();
 
-    attach_empty_programs(&links);
+    attach_empty_programs(true, &links);
     note("load", "floor", (double)(read_meter() - before));
     measure_all(&(struct arm){"floor", NULL, NULL});
     make_stated_maps(&links);
@@ -357,6 +358,20 @@ static void measure_floor(void)
         if (find_word(workload->name, TEXTS("exec", "connect", "connect-distinct", "lookup")) >= 0)
             measure_shared(workload->name, &(struct arm){"noting", NULL, NULL}, 1, 1, workload);
     detach_empty_programs(&links);
+    attach_empty_programs(false, &links);
+    for (const struct workload *workload = workloads; workload->name; workload++)
+        if (streq(workload->name, "send"))
+            measure_shared(workload->name, &(struct arm){"hooks", NULL, NULL}, 1, 1, workload);
+    detach_empty_programs(&links);
+}
+
+static void measure_compiler(void)
+{
+    auto_close int source = (int)MUST(open(".", O_PATH | O_CLOEXEC));
+
+    (void)MUST(chdir(BENCH));
+    measure_compiling(read_meter);
+    (void)MUST(fchdir(source));
 }
 
 void measure_calls(bool is_counted)
@@ -370,6 +385,9 @@ void measure_calls(bool is_counted)
     (void)MUST(setenv("HOME", BENCH "/home", true) ?: unsetenv("SUDO_UID"));
     shell("mkdir -p " BENCH "/home/.ssh; touch " CANARY);
     workloads_prepare();
+
+    if (is_wanted("compile"))
+        measure_compiler();
 
     /* Before agbpf is loaded, so that none of these pays for its hooks. */
     measure_all(&(struct arm){"none", NULL, NULL});

@@ -65,7 +65,7 @@ static bool has_program_on(const struct bpf_object *object, const char *section)
 }
 
 /* OTHERS, which may be NULL, has programs for some of the hooks. */
-static void attach_empty_beside(const struct bpf_object *others, struct buf *links)
+static void attach_empty_beside(const struct bpf_object *others, bool on_packets, struct buf *links)
 {
     auto_object struct bpf_object *object = NULL;
     struct btf *kernel = btf__load_vmlinux_btf();
@@ -74,16 +74,16 @@ static void attach_empty_beside(const struct bpf_object *others, struct buf *lin
 
     (void)must(kernel ? object_open(&object, false, &error) : -1, error.text);
     bpf_object__for_each_program(program, object) {
-        if (is_attached_at_once(program) &&
+        if (is_attached_at_once(program) && (on_packets || !is_on_cgroup(program)) &&
             !(others && has_program_on(others, bpf_program__section_name(program))))
             buf_put(links, &(int){attach_in_place_of(program, kernel)}, sizeof(int));
     }
     btf__free(kernel);
 }
 
-void attach_empty_programs(struct buf *links)
+void attach_empty_programs(bool on_packets, struct buf *links)
 {
-    attach_empty_beside(NULL, links);
+    attach_empty_beside(NULL, on_packets, links);
 }
 
 void attach_noting_programs(struct buf *links)
@@ -99,7 +99,7 @@ void attach_noting_programs(struct buf *links)
     (void)MUST(bpf_object__load(object));
     bpf_object__for_each_program(program, object)
         buf_put(links, &(int){link_to_hook(program, bpf_program__fd(program))}, sizeof(int));
-    attach_empty_beside(object, links);
+    attach_empty_beside(object, true, links);
 }
 
 void make_stated_maps(struct buf *links)

@@ -32,6 +32,8 @@ def beside_plain($measure; $arm):
   select(.[$arm] and .agbpf) | (added($arm) / added("agbpf")) as $ratio
   | row($measure; "+\(added($arm) | whole): \($ratio | places(2)) x plain"; "1.25 x plain"; $ratio <= 1.25);
 
+def compiling_growth: select(."compile-1000") | ."compile-10000".took / ."compile-1000".took;
+
 def kernel_rows($kernel; $unit):
   (.open | against("open+close, folder seen before"; "landlock"; if $kernel | test("^6\\.1(\\.|$)") then 0.75 else 0.42 end),
     beside_plain("the same, with artifacts sealed"; "sealed"), beside_plain("the same, in a sandbox"; "nested")),
@@ -44,7 +46,8 @@ def kernel_rows($kernel; $unit):
   (.open | share("outsider: open+close"; "none"; "outside"; 3)),
   (.exec | share("outsider: fork+exec+exit"; "none"; "outside"; 5)),
   (.connect | share("outsider: connect+close"; "none"; "outside"; 5)),
-  (.send | share("outsider: UDP send"; "none"; "outside"; 3)),
+  (.send | share("outsider: UDP send"; "none"; "outside"; 3),
+    (select(.hooks) | row("its floor with no packet programs"; "\(100 * added("hooks") / .none | places(2))%"; "none set"; null))),
   (.transfer | share("outsider: a MiB over TCP"; "none"; "outside"; 5)),
   (."read-write" | share("outsider: read+write"; "none"; "outside"; 0)),
   (.patterns | share("10 to 10,000 patterns"; "few"; "many"; 5)),
@@ -58,6 +61,7 @@ def kernel_rows($kernel; $unit):
   (.tree | share("unpack and delete 30,000 files, each"; "none"; "agbpf"; 5; 2), against("the same"; "apparmor"; 1)),
   (.make | share("make of a C project"; "none"; "agbpf"; 1.5)),
   (."git-status" | share("git status, 10,000 files"; "none"; "agbpf"; 3)),
+  (compiling_growth | row("compiling 10,000 patterns, against 1,000"; "\(places(1)) x"; "11 x"; . <= 11)),
   (.load | select(.) | (if $kernel | test("^6\\.1(\\.|$)") then 4.2 else 9.7 end) as $most
     | row("first load and attach"; "\(.agbpf / 1e9 | places(1)) billion; floor \((.floor // 0) / 1e9 | places(1))";
           "\($most) billion instructions";
@@ -80,9 +84,8 @@ def userspace_rows:
     | row("log verify of 1 GiB"; "\($percent | whole)% of openssl dgst (\(.agbpf | places(2)) s)";
           "40% or more"; $percent >= 40)),
   (."verify-memory".agbpf | size("its memory"; 32)),
-  (."compile-10000".seconds as $seconds | ($seconds / ."compile-1000".seconds) as $growth
-    | row("compiling 10,000 patterns"; "\($seconds | places(3)) s"; "1 s"; $seconds < 1),
-      row("the same, against 1,000"; "\($growth | places(1)) x"; "11 x"; $growth <= 11)),
+  (."compile-10000".took / 1e9 | row("compiling 10,000 patterns"; "\(places(3)) s"; "1 s"; . < 1)),
+  (compiling_growth | row("the same, against 1,000"; "\(places(1)) x"; "none set"; null)),
   (."compile-10000".bytes | size("their tables"; 32)),
   ((["a small MCP call to the everything server", ."gate-everything"], ["the same, to a server that does nothing", ."gate-least"]) as [$name, $took]
     | ($took.agbpf / $took.cat) as $times

@@ -106,28 +106,35 @@ static void measure_command(const char *column, const char *command)
     note("verify-memory", column, 1024.0 * (double)usage.ru_maxrss);
 }
 
-static void measure_compiling(const char *row, int patterns)
+static void compile_large(const char *row, int patterns, u64 (*meter)(void))
 {
     const struct environment environment = {
         .root = "", .workspace = "/w", .home = "/h", .tmpdir = "/tmp", .path = "", .uid = 1000};
     auto_buf struct buf text = {};
-    double best = 0;
+    u64 least = UINT64_MAX;
 
     put_large_policy(&text, patterns, "");
     (void)MUST(replace_file_at(AT_FDCWD, "policy.yaml", text.data, text.size, false));
     for (int i = 0; i < TRIES; i++) {
         auto_context struct context context = {};
         struct checked_policy checked;
-        const u64 start = boot_ns();
+        const u64 start = meter();
 
         (void)must(policy_prepare(&context, "policy.yaml", &environment, &checked) ? 0 : -1,
                    "compiling");
-        if (!best || seconds_since(start) < best)
-            best = seconds_since(start);
+
+        const u64 took = meter() - start;
+        least = took < least ? took : least;
         note(row, "bytes",
              (double)(checked.compiled->tables.page_count * sizeof(struct table_page)));
     }
-    note(row, "seconds", best);
+    note(row, "took", (double)least);
+}
+
+void measure_compiling(u64 (*meter)(void))
+{
+    compile_large("compile-1000", 1000, meter);
+    compile_large("compile-10000", 10000, meter);
 }
 
 void measure_userspace(void)
@@ -136,7 +143,6 @@ void measure_userspace(void)
     measure_recording();
     measure_command("agbpf", "exec agbpf log verify --dir . >/dev/null");
     measure_command("openssl", "exec openssl dgst -sha256 *.jsonl >/dev/null");
-    measure_compiling("compile-1000", 1000);
-    measure_compiling("compile-10000", 10000);
+    measure_compiling(boot_ns);
     shell("rm -r %s", folder);
 }
