@@ -76,8 +76,6 @@ static __always_inline bool is_set(const void *pointer)
  * first, and need not follow the other. */
 static __always_inline u64 at_most(u64 value, const u64 max)
 {
-    if (__builtin_constant_p(value))
-        return value < max ? value : max;
     asm volatile("if %0 > %1 goto +1; goto +1; %0 = %1" : "+r"(value) : "i"(max));
     return value;
 }
