@@ -365,15 +365,6 @@ static void measure_floor(void)
     detach_empty_programs(&links);
 }
 
-static void measure_compiler(void)
-{
-    auto_close int source = (int)MUST(open(".", O_PATH | O_CLOEXEC));
-
-    (void)MUST(chdir(BENCH));
-    measure_compiling(read_meter);
-    (void)MUST(fchdir(source));
-}
-
 void measure_calls(bool is_counted)
 {
     struct error error = {};
@@ -386,9 +377,6 @@ void measure_calls(bool is_counted)
     shell("mkdir -p " BENCH "/home/.ssh; touch " CANARY);
     workloads_prepare();
 
-    if (is_wanted("compile"))
-        measure_compiler();
-
     /* Before agbpf is loaded, so that none of these pays for its hooks. */
     measure_all(&(struct arm){"none", NULL, NULL});
     if (is_wanted("peers") && landlock_is_available())
@@ -399,4 +387,7 @@ void measure_calls(bool is_counted)
     if (is_wanted("floor"))
         measure_floor();
     measure_agbpf();
+    /* Last, since the heap that it leaves would make each later fork dearer. */
+    if (is_wanted("compile") && MUST(chdir(BENCH)) == 0)
+        measure_compiling(read_meter);
 }
