@@ -53,7 +53,7 @@ test_a_person_at_a_terminal_is_asked_and_can_suspend_and_interrupt() {
     new_project
     open_terminal 30 100
     enter "exec setpriv --reuid $user --regid $user --clear-groups bash --norc"
-    enter "agbpf run --vm --name $name -- sh -c 'stty size; read -r word; echo \"got \$word\"; echo x >.envrc; echo written; stty size; exec cat'"
+    enter "agbpf run --vm --name $name -- sh -c 'stty size; read -r word; echo \"got \$word\"; echo x >.envrc; echo written; stty size; exec sed -u s/^/heard-/'"
     shows '30 100'
     enter hello
     asks
@@ -66,9 +66,8 @@ test_a_person_at_a_terminal_is_asked_and_can_suspend_and_interrupt() {
     t send-keys C-z
     shows Stopped
     enter fg
-    sleep 1
     enter again
-    eventually is_echoed again
+    shows heard-again
     t send-keys C-c
     eventually has_only_a_shell
     enter 'echo "status $?"'
@@ -81,7 +80,6 @@ test_a_person_at_a_terminal_is_asked_and_can_suspend_and_interrupt() {
 }
 
 has_only_a_shell() { [ "$(users_processes | cut -d" " -f2)" = bash ]; }
-is_echoed() { [ "$(screen | grep -c "^$1")" = 2 ]; }
 
 test_asks_are_answered_from_another_terminal_and_rules_are_saved() {
     new_project
