@@ -29,6 +29,7 @@
 #define RUNS 5
 #define TRIES 3
 #define SAMPLE_TURNS 30
+#define PACKET_ROWS TEXTS("send", "connect")
 
 struct arm {
     const char *name;
@@ -208,11 +209,16 @@ static void enter_sandbox(void)
                    ?: write_text_at(AT_FDCWD, "/proc/self/uid_map", "0 0 1"));
 }
 
-static void measure_opens(const struct arm *arm)
+static void measure_some(const struct arm *arm, const char *const *rows)
 {
     for (const struct workload *workload = workloads; workload->name; workload++)
-        if (streq(workload->name, "open") || streq(workload->name, "open-cold"))
+        if (find_word(workload->name, rows) >= 0)
             measure_shared(workload->name, arm, 1, 1, workload);
+}
+
+static void measure_opens(const struct arm *arm)
+{
+    measure_some(arm, TEXTS("open", "open-cold"));
 }
 
 static void measure_special_opens(void)
@@ -305,12 +311,39 @@ static void measure_records(const struct arm *agent)
     }
 }
 
+/* With no agent but one of `run`, the packet programs are not on the root. */
+static void measure_beside_run(void)
+{
+    json_auto_t *status = ask(json_pack("{ss}", "do", "status"));
+    json_t *agent;
+    size_t i;
+
+    json_array_foreach(json_object_get(status, "agents"), i, agent)
+        json_decref(
+            ask(json_pack("{ss sO}", "do", "detach", "name", json_object_get(agent, "name"))));
+    shell("cd " WORKSPACE "; agbpf run --name bench --policy " POLICY
+          " -- sh -c 'touch started; exec sleep inf' & until [ -e started ]; do sleep 1; done; rm "
+          "started");
+    measure_some(&(struct arm){"beside-run", NULL, NULL}, PACKET_ROWS);
+    measure_some(&(struct arm){"run", NULL, RUN_SLICE "/bench.scope"}, TEXTS("connect"));
+    shell("echo 1 >%s" RUN_SLICE "/bench.scope/cgroup.kill", cgroups_mount_point());
+}
+
+static void attach_sharing_agents(void)
+{
+    char cgroup[32];
+
+    for (int i = 0; i < SHARING_AGENTS && (is_wanted("open-shared") || is_wanted("agents")); i++) {
+        (void)snprintf(cgroup, sizeof(cgroup), CGROUP "-%d", i);
+        attach_default(cgroup, i + 1);
+    }
+}
+
 static void measure_agbpf(void)
 {
     const struct arm agent = {"agbpf", NULL, CGROUP};
     const double unloaded = kernel_memory();
     struct error error = {};
-    char cgroup[32];
 
     const u64 before = read_meter();
     attach_default(CGROUP, 0);
@@ -323,10 +356,13 @@ static void measure_agbpf(void)
     note("memory", "anonymous", daemon_memory("RssAnon:"));
     note("memory", "kernel", with_one - unloaded);
     measure_shared("agents", &(struct arm){"few", NULL, CGROUP}, 1, 1, OPENING);
-    for (int i = 0; i < SHARING_AGENTS && (is_wanted("open-shared") || is_wanted("agents")); i++) {
-        (void)snprintf(cgroup, sizeof(cgroup), CGROUP "-%d", i);
-        attach_default(cgroup, i + 1);
-        note("memory", "further", (kernel_memory() - with_one) / (i + 1));
+    attach_sharing_agents();
+    if (is_wanted("open-shared") || is_wanted("agents"))
+        note("memory", "further", (kernel_memory() - with_one) / SHARING_AGENTS);
+    if (is_wanted("outsider")) {
+        measure_beside_run();
+        attach_default(CGROUP, 0);
+        attach_sharing_agents();
     }
     /* Before the workloads whose records the daemon goes on compressing. */
     if (is_wanted("special"))
@@ -347,21 +383,18 @@ static void measure_floor(void)
     const double unloaded = kernel_memory();
     const u64 before = read_meter();
 
-    attach_empty_programs(true, &links);
+    attach_empty_programs("/", &links);
     note("load", "floor", (double)(read_meter() - before));
     measure_all(&(struct arm){"floor", NULL, NULL});
     make_stated_maps(&links);
     note("memory", "floor", kernel_memory() - unloaded);
     detach_empty_programs(&links);
     attach_noting_programs(&links);
-    for (const struct workload *workload = workloads; workload->name; workload++)
-        if (find_word(workload->name, TEXTS("exec", "connect", "connect-distinct", "lookup")) >= 0)
-            measure_shared(workload->name, &(struct arm){"noting", NULL, NULL}, 1, 1, workload);
+    measure_some(&(struct arm){"noting", NULL, NULL},
+                 TEXTS("exec", "connect", "connect-distinct", "lookup"));
     detach_empty_programs(&links);
-    attach_empty_programs(false, &links);
-    for (const struct workload *workload = workloads; workload->name; workload++)
-        if (streq(workload->name, "send"))
-            measure_shared(workload->name, &(struct arm){"hooks", NULL, NULL}, 1, 1, workload);
+    attach_empty_programs(CGROUP, &links);
+    measure_some(&(struct arm){"floor-beside-run", NULL, NULL}, PACKET_ROWS);
     detach_empty_programs(&links);
 }
 

@@ -31,15 +31,16 @@ static bool is_on_cgroup(const struct bpf_program *program)
     return after_prefix(bpf_program__section_name(program), "cgroup");
 }
 
-static int link_to_hook(const struct bpf_program *program, int fd)
+static int link_to_hook(const struct bpf_program *program, int fd, const char *cgroup)
 {
-    auto_close int root = cgroup_open("/");
+    auto_close int folder = (int)MUST(cgroup_make(cgroup));
 
-    return (int)MUST(bpf_link_create(fd, is_on_cgroup(program) ? root : 0,
+    return (int)MUST(bpf_link_create(fd, is_on_cgroup(program) ? folder : 0,
                                      bpf_program__expected_attach_type(program), NULL));
 }
 
-static int attach_in_place_of(const struct bpf_program *program, const struct btf *kernel)
+static int attach_in_place_of(const struct bpf_program *program, const struct btf *kernel,
+                              const char *cgroup)
 {
     const struct bpf_insn pass[] = {
         {.code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = is_on_cgroup(program)},
@@ -51,7 +52,7 @@ static int attach_in_place_of(const struct bpf_program *program, const struct bt
     auto_close int empty = (int)MUST(
         bpf_prog_load(bpf_program__type(program), NULL, "GPL", pass, COUNT_OF(pass), &options));
 
-    return link_to_hook(program, empty);
+    return link_to_hook(program, empty, cgroup);
 }
 
 static bool has_program_on(const struct bpf_object *object, const char *section)
@@ -65,7 +66,8 @@ static bool has_program_on(const struct bpf_object *object, const char *section)
 }
 
 /* OTHERS, which may be NULL, has programs for some of the hooks. */
-static void attach_empty_beside(const struct bpf_object *others, bool on_packets, struct buf *links)
+static void attach_empty_beside(const struct bpf_object *others, const char *cgroup,
+                                struct buf *links)
 {
     auto_object struct bpf_object *object = NULL;
     struct btf *kernel = btf__load_vmlinux_btf();
@@ -74,16 +76,16 @@ static void attach_empty_beside(const struct bpf_object *others, bool on_packets
 
     (void)must(kernel ? object_open(&object, false, &error) : -1, error.text);
     bpf_object__for_each_program(program, object) {
-        if (is_attached_at_once(program) && (on_packets || !is_on_cgroup(program)) &&
+        if (is_attached_at_once(program) &&
             !(others && has_program_on(others, bpf_program__section_name(program))))
-            buf_put(links, &(int){attach_in_place_of(program, kernel)}, sizeof(int));
+            buf_put(links, &(int){attach_in_place_of(program, kernel, cgroup)}, sizeof(int));
     }
     btf__free(kernel);
 }
 
-void attach_empty_programs(bool on_packets, struct buf *links)
+void attach_empty_programs(const char *cgroup, struct buf *links)
 {
-    attach_empty_beside(NULL, on_packets, links);
+    attach_empty_beside(NULL, cgroup, links);
 }
 
 void attach_noting_programs(struct buf *links)
@@ -98,8 +100,8 @@ void attach_noting_programs(struct buf *links)
         (void)MUST(bpf_map__set_pin_path(map, NULL));
     (void)MUST(bpf_object__load(object));
     bpf_object__for_each_program(program, object)
-        buf_put(links, &(int){link_to_hook(program, bpf_program__fd(program))}, sizeof(int));
-    attach_empty_beside(object, true, links);
+        buf_put(links, &(int){link_to_hook(program, bpf_program__fd(program), "/")}, sizeof(int));
+    attach_empty_beside(object, "/", links);
 }
 
 void make_stated_maps(struct buf *links)

@@ -4,8 +4,8 @@
 
 #include "base/buf.h"
 
-/* Puts the descriptors of their links in LINKS. ON_PACKETS adds those of the root cgroup. */
-void attach_empty_programs(bool on_packets, struct buf *links);
+/* Puts the descriptors of their links in LINKS. The packet programs go on CGROUP. */
+void attach_empty_programs(const char *cgroup, struct buf *links);
 /* In place of two of those, the programs of note.bpf.c. */
 void attach_noting_programs(struct buf *links);
 /* The ring and the scratch space, whose sizes are limits that the manual states. */

@@ -7,7 +7,9 @@ def mib: . / 1048576;
 
 # What empty programs on the same hooks add, or for an agent those of note.bpf.c; with so many records only hashed and written.
 def least($arm; $records):
-  select(.floor) | added(if $arm == "agbpf" and .noting then "noting" else "floor" end) + $records * (.record // 0);
+  select(.floor and $arm != "run")
+  | added(if $arm == "agbpf" and .noting then "noting" elif $arm == "beside-run" then "floor-beside-run" else "floor" end)
+    + $records * (.record // 0);
 
 def row($measure; $figure; $target; $met): {$measure, $figure, $target, $met};
 
@@ -45,16 +47,15 @@ def kernel_rows($kernel; $unit):
     beside_plain("the same, with artifacts sealed"; "sealed"), beside_plain("the same, in a sandbox"; "nested")),
   (.open | share("outsider: open+close"; "none"; "outside"; 3)),
   (.exec | share("outsider: fork+exec+exit"; "none"; "outside"; 5)),
-  (.connect | share("outsider: connect+close"; "none"; "outside"; 5)),
-  (.send | share("outsider: UDP send"; "none"; "outside"; 3),
-    (select(.hooks) | row("its floor with no packet programs"; "\(100 * added("hooks") / .none | places(2))%"; "none set"; null))),
+  (.connect | share("outsider: connect+close"; "none"; "beside-run"; 5), share("the same, beside attach"; "none"; "outside"; 5)),
+  (.send | share("outsider: UDP send"; "none"; "beside-run"; 3), share("the same, beside attach"; "none"; "outside"; 3)),
   (.transfer | share("outsider: a MiB over TCP"; "none"; "outside"; 5)),
   (."read-write" | share("outsider: read+write"; "none"; "outside"; 0)),
   (.patterns | share("10 to 10,000 patterns"; "few"; "many"; 5)),
   (.agents | share("1 to 1,000 agents"; "few"; "many"; 5)),
   (.depth | share("cgroup depth 1 to 8"; "few"; "many"; 5)),
   (.exec | share("fork+exec+exit, command rules"; "none"; "agbpf"; 2.5; 1)),
-  (.connect | share("TCP connect+close, one address"; "none"; "agbpf"; 10)),
+  (.connect | share("TCP connect+close, one address"; "none"; "agbpf"; 10), share("the same, under run"; "none"; "run"; 10)),
   (."connect-distinct" | share("the same, with a record each"; "none"; "agbpf"; 25; 1)),
   (.lookup | share("getaddrinfo, A and AAAA"; "none"; "agbpf"; 10)),
   (.transfer | share("a MiB over TCP, by name"; "none"; "agbpf"; 3)),
