@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 /* TCP and UDP: connecting and sending. */
 #include "core/nest.h"
+#include "net/coverage.h"
 #include "net/flow.h"
 #include "net/listener.h"
 #include "net/names.h"
@@ -163,9 +164,9 @@ static __always_inline int judge_connect(struct sock *sock, const void *address,
         return 0; /* it disconnects */
 
     struct socket_state *state = socket_state_of(sock);
-    const int malformed = read_address(address_of(address), size, to);
-    if (malformed || !state)
-        return malformed ?: refuse_unjudged(agent);
+    const int unfit = read_address(address_of(address), size, to) ?: require_coverage(sock, agent);
+    if (unfit || !state)
+        return unfit ?: refuse_unjudged(agent);
 
     const bool tcp = (to->protocol = sock->sk_protocol) == IPPROTO_TCP;
     const int resolver = note_destination(sock, state, to, agent);
@@ -243,7 +244,7 @@ static __always_inline int judge_stream_send(struct sock *sock, const struct msg
     /* MSG_FASTOPEN's address is ignored where connect() has been deferred. */
     if (!opens || sock->__sk_common.skc_state != TCP_CLOSE)
         result = judge_again(sock, state, to, agent);
-    if (result || !(state->flags & SOCKET_WATCHED))
+    if (result || !(state->flags & SOCKET_WATCHED) || (result = require_coverage(sock, agent)))
         return result;
     socket_claim(state, agent, 0);
 
@@ -290,7 +291,7 @@ static __always_inline int judge_datagram_send(struct sock *sock, const struct m
     if (!state)
         return refuse_unjudged(agent);
 
-    int result = find_recipient(sock, message, state, to);
+    int result = find_recipient(sock, message, state, to) ?: require_coverage(sock, agent);
     if (result)
         return result < 0 ? result : 0;
     /* A load balancer on the cgroup may have connected it to another address than the resolver's.
@@ -306,10 +307,10 @@ static __always_inline int judge_datagram_send(struct sock *sock, const struct m
 SEC("lsm.s/socket_sendmsg")
 int HOOK(on_send, struct socket *sock, struct msghdr *msg)
 {
-    struct sock *sk = sock->sk;
     const u32 agent = agent_to_judge();
+    struct sock *sk = agent ? sock->sk : NULL;
 
-    if (!agent || !sk)
+    if (!sk)
         return 0;
     if (sk->__sk_common.skc_family == AF_UNIX)
         return hook_result(

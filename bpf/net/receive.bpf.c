@@ -2,6 +2,7 @@
 /* Descriptors that arrive by SCM_RIGHTS, pidfd_getfd() or seccomp are judged as if the agent had
  * opened or connected them. They cannot wait for an answer. */
 #include "fs/file.h"
+#include "net/coverage.h"
 #include "net/net.h"
 
 #define ON_RECEIPT CALL_NO_RESTART
@@ -61,6 +62,9 @@ static __always_inline int judge_received_connection(u64 sock, const struct endp
     /* Which of the address's sites it is for was not seen. */
     if (work->to.needs_name && to->protocol == IPPROTO_TCP)
         return refuse(agent, FLOOR_HELLO, CALL_RECEIVE, 0);
+    /* Where splice() passes no hook, only the packet program can stop it under a later policy. */
+    if (splice_passes_no_hook())
+        request_coverage(sock, agent);
     __sync_fetch_and_or(&state->fragile, work->to.fragile);
     adopt_connection(state, agent, stamp);
     return 0;

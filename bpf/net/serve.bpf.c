@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 /* TCP and UDP: binding, listening and accepting. */
 #include "core/nest.h"
+#include "net/coverage.h"
 #include "net/net.h"
 
 /* A UDP socket accepts traffic as soon as it is bound. */
@@ -21,7 +22,7 @@ int HOOK(on_bind, struct socket *sock, void *address, int addrlen)
     if (!state)
         return hook_result(refuse_unjudged(agent));
     /* A bind that fails after this hook leaves the flag, so the port is kept to compare. */
-    const int result = judge_listening(&at, agent, 0);
+    const int result = require_coverage(sk, agent) ?: judge_listening(&at, agent, 0);
     if (result == 0) {
         state->port = at.port;
         socket_set(state, SOCKET_ANSWERS);
@@ -44,7 +45,9 @@ static __always_inline int judge_listener(struct sock *sock, struct socket_state
     if (is_local)
         set_ipv4(&at, bpf_htonl(INADDR_LOOPBACK));
 
-    const int result = judge_listening(&at, agent, is_unspecified(&at) ? CALL_MAY_STAY_LOCAL : 0);
+    const int result =
+        require_coverage(sock, agent)
+            ?: judge_listening(&at, agent, is_unspecified(&at) ? CALL_MAY_STAY_LOCAL : 0);
     if (result < 0)
         return result;
     state->stamp = stamp;

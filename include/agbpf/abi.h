@@ -203,6 +203,7 @@ enum event_type {
     EVENT_REVIEW,  /* a rename waits for `reviews` to answer its digest; the detail is its custody's
                       serial */
     EVENT_GATEWAY, /* calls wait for `gateways`; the detail is the socket's network namespace */
+    EVENT_COVERAGE, /* calls wait for the packet programs; see coverage.h */
 };
 
 /* What an event's text is. */

@@ -92,7 +92,10 @@
       "In its own sandbox an agent can bind what it has, and mount tmpfs, ramfs, proc, "           \
       "devpts and mqueue. For containers, use the vfs storage driver.")                            \
     X(FLOOR_NESTS, "nests", EPERM,                                                                 \
-      "The agent's sandboxes have as many user namespaces or mounts as it may have at once.")
+      "The agent's sandboxes have as many user namespaces or mounts as it may have at once.")      \
+    X(FLOOR_GIVEN_SOCKET, "given-socket", EPERM,                                                   \
+      "This socket was made outside the agent, and only the daemon can have its packets checked. " \
+      "Start the daemon, and try again.")
 
 enum floor {
 #define X(constant, name, error, explanation) constant,
@@ -152,7 +155,8 @@ _Static_assert(FLOOR_ARTIFACT < FLOOR_RULES, "path rules have rule numbers");
     X(CALL_KEY_HELPER, "have a helper make a key")            \
     X(CALL_MORE_ASKS, "further calls that could not wait")    \
     X(CALL_STRANGER, "another machine's connection to port ") \
-    X(CALL_NETWORK_CHANGE, "change a sandbox's network")
+    X(CALL_NETWORK_CHANGE, "change a sandbox's network")      \
+    X(CALL_GIVEN_SOCKET, "use an outsider's socket")
 
 enum system_call {
 #define X(constant, text) constant,

@@ -50,5 +50,8 @@ detach_all() { status_json | jq -r '.agents[].name' | xargs -r -n1 agbpf detach;
 daemon_pid() { status_json | jq -e .daemon.pid; }
 has_exited() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
 
+# packet_programs_on CGROUP: how many.
+packet_programs_on() { bpftool -j cgroup show "/sys/fs/cgroup/$1" | jq -r '.[].name' | grep -cE '^(on|steer|name)_' || true; }
+
 # within CGROUP COMMAND...
 within() { sh -c 'echo $$ >"/sys/fs/cgroup/$0/cgroup.procs" && exec "$@"' "$@"; }

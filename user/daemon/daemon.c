@@ -37,6 +37,7 @@
 #include "daemon/pods/cluster.h"
 #include "daemon/pods/node.h"
 #include "kernel/cgroup.h"
+#include "kernel/coverage.h"
 #include "kernel/pins.h"
 #include "kernel/probe.h"
 
@@ -102,6 +103,8 @@ static int on_tick(sd_event_source *source, uint64_t now, void *data)
 
     core_beat();
     events_collect_counts();
+    /* Before any agent ends here, since its gateway listens until this turn of the loop is over. */
+    bindings_keep_covered(NULL);
     runs_sweep();
     bindings_keep_limits();
     answers_sweep();
@@ -283,6 +286,9 @@ static int start(struct error *error)
 static int stop(struct error *error)
 {
     if (cluster && cluster->uninstalls && unload_all(NULL, error) < 0)
+        record_error(error);
+    /* No hook can ask for this from now on, and an earlier release knows no other place. */
+    if (pins_exist() && coverage_widen(&core.kernel, error) < 0)
         record_error(error);
     connections_stop_listening();
     core.kernel.control->daemon_pid = 0;

@@ -107,6 +107,15 @@ void unbind_cgroup(struct kernel *kernel, const char *path)
     void_memberships(kernel);
 }
 
+/* The canary's path is a single node. */
+bool binds_any_agent(const struct kernel *kernel)
+{
+    struct binding_key key;
+
+    return bpf_map_get_next_key(kernel->bindings, NULL, &key) < 0 ||
+           bpf_map_get_next_key(kernel->bindings, &key, &key) != -ENOENT;
+}
+
 u32 bound_agent(const struct kernel *kernel, const char *path)
 {
     struct route route = {};

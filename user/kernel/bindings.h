@@ -6,6 +6,8 @@
 
 int bind_cgroup(struct kernel *kernel, const char *path, u32 agent);
 void unbind_cgroup(struct kernel *kernel, const char *path);
+/* But for the canary. True if that cannot be told. */
+bool binds_any_agent(const struct kernel *kernel);
 /* The agent that is bound to exactly this path, or 0. */
 u32 bound_agent(const struct kernel *kernel, const char *path);
 /* With a TIER above 0, the one that is stacked so far outside that; or 0. */

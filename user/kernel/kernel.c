@@ -142,9 +142,15 @@ int kernel_open(struct kernel *kernel, struct error *error)
         upgrade(kernel);
         r = canary_check(error);
     }
-    if (r == 0)
-        pins_hold(&kernel->pins, kernel->control->programs);
-    return r;
+    if (r < 0)
+        return r;
+    pins_hold(&kernel->pins, kernel->control->programs);
+    kernel->coverage = map_into_memory(0, MAP_PREFIX, "coverage", sizeof(struct coverage));
+    if (!kernel->coverage && !kernel->upgrade_failure.text[0])
+        return fail(error, -EIO, "cannot open the pins in %s", place(PLACE_PINS));
+    if (kernel->upgraded)
+        kernel->coverage->cgroup = 0; /* new programs start on the root */
+    return 0;
 }
 
 int kernel_look_in(struct kernel *kernel, struct error *error)

@@ -6,6 +6,7 @@
 #include "base/error.h"
 
 #include <agbpf/abi.h>
+#include <agbpf/coverage.h>
 
 /* The canary has the first agent and the first table to itself. */
 #define CANARY_INDEX 1
@@ -15,7 +16,8 @@ struct kernel {
     struct members *members;
     struct agent *agents; /* MAX_AGENTS of them */
     struct ledger *ledger;
-    struct role *role; /* while another set of programs may still be attached */
+    struct coverage *coverage; /* NULL under an earlier build's programs */
+    struct role *role;         /* while another set of programs may still be attached */
     struct buf pins;
     int bindings, tables, requests, sockets, events, resolvers, names, spending;
     bool adopted;                 /* the programs were in force already */

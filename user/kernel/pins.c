@@ -12,12 +12,6 @@
 
 #define SET_PREFIX "programs-"
 
-struct held_pin {
-    u32 set;
-    int fd;
-    char name[64];
-};
-
 const char *pin_path(char path[static PATH_MAX], u32 set, const char *prefix, const char *name)
 {
     if (set)
@@ -113,24 +107,79 @@ int remove_pins(struct error *error)
     return r < 0 ? fail(error, r, "cannot remove the pins in %s: %m", place(PLACE_PINS)) : 0;
 }
 
-static void hold_pins_of(struct buf *held, u32 set)
+struct held_pin *pins_find(const struct buf *held, u32 set, const char *name)
+{
+    buf_foreach(struct held_pin, pin, held)
+        if (pin->set == set && streq(pin->name, name))
+            return pin;
+    return NULL;
+}
+
+static struct held_pin new_pin(u32 set, const char *name, int fd)
+{
+    struct held_pin pin = {set, fd, ""};
+
+    (void)snprintf(pin.name, sizeof(pin.name), "%s", name);
+    return pin;
+}
+
+/* Moves them to the front of what is left of HELD after its first SORTED. */
+static void hold_pins_of(struct buf *held, u32 set, size_t *sorted)
 {
     auto_closedir DIR *listing = list_pins(set);
     char path[PATH_MAX];
 
     for (const char *name; (name = next_pin(listing));) {
-        struct held_pin pin = {set, bpf_obj_get(pin_path(path, set, "", name)), ""};
+        if (!pins_find(held, set, name)) {
+            const struct held_pin pin =
+                new_pin(set, name, bpf_obj_get(pin_path(path, set, "", name)));
 
-        (void)snprintf(pin.name, sizeof(pin.name), "%s", name);
-        if (pin.fd >= 0)
-            buf_put(held, &pin, sizeof(pin));
+            if (pin.fd >= 0)
+                buf_put(held, &pin, sizeof(pin));
+        }
+
+        struct held_pin *pin = pins_find(held, set, name), *all = (void *)held->data;
+        if (pin && pin >= &all[*sorted]) {
+            *pin = EXCHANGE(all[*sorted], *pin);
+            ++*sorted;
+        }
     }
 }
 
 void pins_hold(struct buf *held, u32 set)
 {
-    hold_pins_of(held, set);
-    hold_pins_of(held, 0);
+    size_t sorted = 0;
+
+    hold_pins_of(held, set, &sorted);
+    hold_pins_of(held, 0, &sorted);
+}
+
+int pins_add(struct buf *held, const char *name, int fd)
+{
+    const struct held_pin pin = new_pin(0, name, fd);
+    char path[PATH_MAX];
+    const int r = bpf_obj_pin(fd, pin_path(path, 0, "", name));
+
+    if (r < 0)
+        (void)close(fd);
+    else
+        buf_put(held, &pin, sizeof(pin));
+    return r < 0 ? r : held->failed ? -ENOMEM : 0;
+}
+
+int pins_drop(struct buf *held, const char *name)
+{
+    struct held_pin *pin = pins_find(held, 0, name);
+    char path[PATH_MAX];
+
+    if (unlink(pin_path(path, 0, "", name)) < 0 && errno != ENOENT)
+        return negative_errno();
+    if (pin) {
+        close_fd(&pin->fd);
+        held->size -= sizeof(*pin);
+        memmove(pin, held->data + held->size, sizeof(*pin));
+    }
+    return 0;
 }
 
 static int prepare_folders(u32 set, struct error *error)
@@ -156,7 +205,7 @@ static bool are_listed_as_held(const struct buf *held, u32 set)
     return true;
 }
 
-int pins_restore(const struct buf *held, u32 set, struct error *error)
+int pins_restore(struct buf *held, u32 set, struct error *error)
 {
     char path[PATH_MAX];
     int restored = 0, r;
@@ -171,5 +220,6 @@ int pins_restore(const struct buf *held, u32 set, struct error *error)
         if ((r = bpf_obj_pin(pin->fd, path)) < 0)
             return fail(error, r, "cannot pin %s again: %m", path);
     }
+    pins_hold(held, set);
     return restored;
 }

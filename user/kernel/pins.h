@@ -4,6 +4,7 @@
  *
  *   map_NAME                 shared by every set of programs; a set holds its scratch maps itself
  *   link_NAME                a packet program's link, which an upgrade points at the new program
+ *   link_slice_NAME          in its place, on RUN_SLICE; no release takes it for one on the root
  *   programs-N/link_NAME     the other links of set N
  *   programs-N/program_NAME  one that may have to be attached later
  *   programs-N/role
@@ -17,6 +18,7 @@
 
 #define MAP_PREFIX "map_"
 #define LINK_PREFIX "link_"
+#define SLICE_LINK_PREFIX LINK_PREFIX "slice_"
 #define PROGRAM_PREFIX "program_"
 #define ROLE_PIN "role"
 
@@ -34,7 +36,19 @@ int remove_pins_but(u32 set, bool (*is_kept)(const char *pin, const void *data),
 int remove_other_sets(u32 kept);
 int remove_pins(struct error *error);
 
-/* Opens every pin, which keeps it in force while this process lives. */
+struct held_pin {
+    u32 set;
+    int fd;
+    char name[64];
+};
+
+/* Opens every pin, which keeps it in force while this process lives. Called again, it only brings
+ * HELD back into the order in which pins_restore() is quick. */
 void pins_hold(struct buf *held, u32 set);
+/* Or NULL. It lasts until HELD changes. */
+struct held_pin *pins_find(const struct buf *held, u32 set, const char *name);
+/* These two are for shared pins. The first takes FD. */
+int pins_add(struct buf *held, const char *name, int fd);
+int pins_drop(struct buf *held, const char *name);
 /* Pins again whatever is missing. Returns how many that was. */
-int pins_restore(const struct buf *held, u32 set, struct error *error);
+int pins_restore(struct buf *held, u32 set, struct error *error);

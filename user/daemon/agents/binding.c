@@ -9,9 +9,11 @@
 #include "daemon/agents/store.h"
 #include "daemon/agents/units.h"
 #include "daemon/core/core.h"
+#include "daemon/core/records.h"
 #include "kernel/bindings.h"
 #include "kernel/cgroup.h"
 #include "kernel/controllers.h"
+#include "kernel/coverage.h"
 #include "kernel/names.h"
 #include "kernel/spending.h"
 
@@ -156,6 +158,16 @@ void bindings_keep_limits(void)
     }
 }
 
+void bindings_keep_covered(const struct event *event)
+{
+    static bool has_failed;
+    struct error error;
+    const bool failed = coverage_review(&core.kernel, &error) < 0;
+
+    if (!EXCHANGE(has_failed, failed) && failed)
+        record_error(&error);
+}
+
 static void free_attachment(struct attachment **attachment)
 {
     if (!*attachment)
@@ -225,6 +237,27 @@ static int bind_new_slot(const struct agent_spec *spec, u32 generation, struct e
     return fail(error, r, "cannot bind %s in the kernel: %m", spec->cgroup);
 }
 
+static bool marks_can_revoke(const struct table_header *table)
+{
+    u64 rules = 0;
+
+    for (u32 number = 0; number < table->mark_count && number < MAX_MARKS; number++)
+        for (u32 i = 0; i < RULE_WORDS; i++)
+            rules |=
+                table->marks[number].when[KIND_NET][i] | table->marks[number].unless[KIND_NET][i];
+    return rules;
+}
+
+/* Any other cgroup than a run's can be made again while there is no daemon. And a connection that
+ * an agent receives cannot wait for the programs to move, though a mark must stop it at once. */
+static int cover(const struct agent_spec *spec, const struct loaded_policy *policy,
+                 struct error *error)
+{
+    if (spec->transient && is_within(spec->cgroup, RUN_SLICE) && !marks_can_revoke(&policy->header))
+        return coverage_review(&core.kernel, error);
+    return coverage_widen(&core.kernel, error);
+}
+
 /* PRESENT takes NEXT's name and policy, and keeps the rest, since holds and clients point to it. */
 static void replace_spec(struct attachment *present, struct attachment *next)
 {
@@ -253,7 +286,7 @@ int bind_agent(const struct agent_spec *spec, struct loaded_policy *policy, stru
     }
 
     /* Saved first, so that a crash can only leave it more confined than the caller was told. */
-    const int r = store_save(next, error);
+    const int r = cover(&next->spec, policy, error) ?: store_save(next, error);
     failpoint(present ? "saved" : "saved-new");
     const int index = r < 0   ? r
                       : bound ? (int)bound

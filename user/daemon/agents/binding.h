@@ -15,6 +15,8 @@ void unbind_agent(struct attachment *attachment);
 int apply_limits(const char *cgroup, const struct loaded_policy *policy, struct error *error);
 /* Sets them again where a cgroup was made anew or its manager changed them. */
 void bindings_keep_limits(void);
+/* Puts the packet programs where they are needed now. EVENT may be NULL. */
+void bindings_keep_covered(const struct event *event);
 /* Frees the slots of agents that were detached a while ago. */
 void bindings_retire(u64 now_ns);
 /* Removes the names and budgets of those from the kernel; with ALL, also of an earlier daemon's. */

@@ -3,6 +3,7 @@
 
 #include "base/time.h"
 #include "daemon/agents/agent_records.h"
+#include "daemon/agents/binding.h"
 #include "daemon/agents/dns_files.h"
 #include "daemon/agents/pod_names.h"
 #include "daemon/agents/processes.h"
@@ -42,7 +43,9 @@ void events_handle(const struct event *event)
 {
     static void (*const notices[])(const struct event *) = {[EVENT_SURVEY] = dns_files_on_request,
                                                             [EVENT_MARK] = record_mark,
-                                                            [EVENT_REVIEW] = review_rename};
+                                                            [EVENT_REVIEW] = review_rename,
+                                                            [EVENT_COVERAGE] =
+                                                                bindings_keep_covered};
 
     if (event->type == EVENT_GATEWAY) {
         if (on_gateway_wanted)

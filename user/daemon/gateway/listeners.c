@@ -8,6 +8,7 @@
 #include "daemon/agents/processes.h"
 #include "daemon/core/core.h"
 #include "daemon/events/events.h"
+#include "kernel/coverage.h"
 #include "kernel/keys.h"
 #include "kernel/names.h"
 #include "kernel/pins.h"
@@ -56,9 +57,13 @@ int listener_open(struct gateway_slot *slot, struct error *error)
 {
     const struct gateway_key key = {slot->set->agent->serial, slot->inode};
     struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    const int fd = slot->listener = socket_in(slot->namespace, slot->inode);
-    int r = fd < 0 ? fd : kernel_mark_socket(&core.kernel, fd, SOCKET_GATEWAY);
+    int r = coverage_add_own(&core.kernel, error);
 
+    if (r < 0)
+        return r;
+
+    const int fd = slot->listener = socket_in(slot->namespace, slot->inode);
+    r = fd < 0 ? fd : kernel_mark_socket(&core.kernel, fd, SOCKET_GATEWAY);
     if (r == 0 &&
         (bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0 ||
          getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0 ||
