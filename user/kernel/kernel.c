@@ -128,6 +128,19 @@ static void upgrade(struct kernel *kernel)
     kernel->role = settle_succession(control);
 }
 
+/* An earlier build's programs, which stay if the upgrade fails, may have no such map. */
+static int open_coverage(struct kernel *kernel, struct error *error)
+{
+    kernel->coverage = map_into_memory(0, MAP_PREFIX, "coverage", sizeof(struct coverage));
+    if (!kernel->coverage)
+        return kernel->upgrade_failure.text[0]
+                   ? 0
+                   : fail(error, -EIO, "cannot open the pins in %s", place(PLACE_PINS));
+    if (kernel->upgraded)
+        kernel->coverage->cgroup = 0; /* new programs start on the root */
+    return 0;
+}
+
 int kernel_open(struct kernel *kernel, struct error *error)
 {
     struct error ignored;
@@ -145,12 +158,7 @@ int kernel_open(struct kernel *kernel, struct error *error)
     if (r < 0)
         return r;
     pins_hold(&kernel->pins, kernel->control->programs);
-    kernel->coverage = map_into_memory(0, MAP_PREFIX, "coverage", sizeof(struct coverage));
-    if (!kernel->coverage && !kernel->upgrade_failure.text[0])
-        return fail(error, -EIO, "cannot open the pins in %s", place(PLACE_PINS));
-    if (kernel->upgraded)
-        kernel->coverage->cgroup = 0; /* new programs start on the root */
-    return 0;
+    return open_coverage(kernel, error);
 }
 
 int kernel_look_in(struct kernel *kernel, struct error *error)
