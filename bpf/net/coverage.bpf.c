@@ -50,9 +50,8 @@ VERIFIED_ONCE int await_coverage(u64 sock, u64 cgroup, u32 agent)
         return 0;
     }
     ask_daemon(agent);
-
-    const u64 now = bpf_ktime_get_boot_ns();
-    if (daemon_is_alive(now) && now < coverage.asked_ns + COVERAGE_PATIENCE_NS && prepare_restart())
+    /* A dead daemon's child moves them, or else its successor. */
+    if (bpf_ktime_get_boot_ns() < coverage.asked_ns + COVERAGE_PATIENCE_NS && prepare_restart())
         return -ERESTARTNOINTR;
     return refuse(agent, FLOOR_GIVEN_SOCKET, CALL_GIVEN_SOCKET, 0);
 }

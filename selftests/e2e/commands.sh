@@ -5,11 +5,10 @@
 . selftests/e2e/library.sh
 
 before_all() {
-    local pid
     groupadd -fg 2001 agbpf && groupadd -g 2002 agbpf-audit && groupadd -g 2003 agbpf-approve &&
         useradd -M -u 2100 -d /mnt/ext4/home tester && install -d -o tester /mnt/ext4/home
     # A daemon gives the log to the audit group when it starts.
-    ! pid=$(daemon_pid) || { kill "$pid" && eventually has_exited "$pid"; }
+    ! daemon_pid >/dev/null || end_daemon
     agbpf run --workspace /tmp -- true
 }
 

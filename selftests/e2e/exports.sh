@@ -14,12 +14,7 @@ after_each() {
     stop_daemon
 }
 
-stop_daemon() {
-    local pid
-    pid=$(daemon_pid) || return 0
-    kill "$pid"
-    eventually has_exited "$pid"
-}
+stop_daemon() { ! daemon_pid >/dev/null || end_daemon; }
 
 # configure YAML: starts a daemon that has a log of its own, in ./log.
 configure() {

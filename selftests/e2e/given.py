@@ -1,6 +1,7 @@
 """given.py CALL COMMAND...: runs COMMAND with a socket on its stdin that was made here.
 given.py CALL: in an agent, makes that call on it, and prints how it went."""
 
+import contextlib
 import os
 import socket
 import subprocess
@@ -23,8 +24,21 @@ def listen(given):
 
 
 def receive(given):
-    with socket.socket(fileno=socket.recv_fds(given, 1, 1)[1][0]) as connection:
-        connection.getpeername()
+    return socket.socket(fileno=socket.recv_fds(given, 1, 1)[1][0])
+
+
+def splice(connection, text):
+    """Before Linux 6.5, that passes no hook."""
+    source, sink = os.pipe()
+    os.splice(source, connection.fileno(), os.write(sink, text))
+
+
+def revoke(given):
+    connection = receive(given)
+    splice(connection, b"before")
+    open("private").close()
+    with contextlib.suppress(PermissionError):
+        splice(connection, b"after")
 
 
 CALLS = {
@@ -34,13 +48,15 @@ CALLS = {
     "listen": (socket.SOCK_STREAM, listen),
     "write": (socket.SOCK_STREAM, lambda given: given.send(b"\0")),
     "receive": (socket.SOCK_STREAM, receive),
+    "revoke": (socket.SOCK_STREAM, revoke),
 }
 
 
 def make(call):
-    if call == "receive":
+    if call in ("receive", "revoke"):
         ours, theirs = socket.socketpair()
-        with ours, socket.create_connection(("198.51.100.9", 53)) as connection:
+        port = 53 if call == "receive" else 7000
+        with ours, socket.create_connection(("198.51.100.9", port)) as connection:
             socket.send_fds(ours, [b"x"], [connection.fileno()])
         return theirs
     made = socket.socket(type=CALLS[call][0])

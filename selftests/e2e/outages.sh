@@ -9,19 +9,12 @@ ASKS='extends: builtin:coding-agent, rules: [{name: notes, action: ask, read: ./
 before_all() { groupadd -fg 2001 agbpf && agbpf run --workspace /tmp -- true; }
 after_each() { agbpf run --workspace /tmp -- true; }
 
-kill_daemon() {
-    local pid
-    pid=$(daemon_pid)
-    kill -KILL "$pid"
-    eventually has_exited "$pid"
-}
-
 test_a_members_waiting_call_is_denied_when_the_daemon_is_killed() {
     chown 2101 .
     policy "$ASKS" && touch notes
     as 2101 2001 agbpf run --name orphan --policy p.yaml -- sh -c 'cat notes; echo $? >status' &
     eventually is_waiting
-    kill_daemon
+    end_daemon KILL
     eventually test -s status
     [ "$(<status)" = 1 ]
     exits 1 agbpf status
@@ -97,7 +90,7 @@ test_an_agent_ends_when_run_is_killed() {
 
 test_an_agent_outlasts_a_daemon_and_still_ends_when_run_is_killed() {
     start_stubborn
-    kill_daemon
+    end_daemon KILL
     agbpf run -- sleep 2
     exits 1 has_exited "$command"
     kill -KILL $!
@@ -110,7 +103,7 @@ test_with_no_daemon_the_command_ends_with_run_and_what_it_left_stays_confined() 
         echo $$ $! >pids; wait' &
     eventually test -s pids
     read -r command child <pids
-    kill_daemon
+    end_daemon KILL
     kill -KILL $!
     eventually has_exited "$command"
     touch go

@@ -163,13 +163,6 @@ before_all() {
 
 verbs() { agbpf --help | sed -n 's/^  \([a-z]\+\( [a-z]\+\)\?\) .*/\1/p'; }
 
-stop_daemon() {
-    local pid
-    pid=$(daemon_pid)
-    kill "$pid"
-    eventually has_exited "$pid"
-}
-
 # try STATUS WORDS [PREFIX]...: whatever fails must say why.
 try() {
     local words
@@ -188,7 +181,7 @@ try_column() {
     while read -ra row; do
         output=
         try "${row[$1 - 1]}" "${row[*]:4}" "${prefix[@]}" || failed=1
-        [[ $output != *'started a daemon'* ]] || stop_daemon
+        [[ $output != *'started a daemon'* ]] || end_daemon
     done <<<"${GOOD:1}"
     [ $failed = 0 ]
 }
@@ -263,7 +256,7 @@ test_answers_and_streams() {
     done
     wait $!
     eventually grep -q 'answer to .*: deny' events
-    stop_daemon
+    end_daemon
     wait $reader || status=$?
     [ $status = 125 ]
 }

@@ -234,12 +234,10 @@ test_tmux_works_inside() {
 }
 
 test_it_goes_on_asking_after_the_daemon_restarts() {
-    local pid
     begin
     enter "$RUN sh -c 'touch ready; read -r line; cat notes'"
     eventually test -e ready
-    pid=$(daemon_pid)
-    kill "$pid" && eventually has_exited "$pid"
+    end_daemon
     agbpf run -- true
     enter ''
     asks

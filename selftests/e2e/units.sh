@@ -44,9 +44,7 @@ test_a_process_that_cannot_be_killed_is_not_logged_as_killed() {
 
 # As a reboot leaves it: nothing is loaded, and the attachments are saved.
 lose_the_kernels_state() {
-    local pid
-    pid=$(daemon_pid)
-    kill "$pid" && eventually has_exited "$pid"
+    end_daemon
     rm -r /sys/fs/bpf/agbpf
 }
 
@@ -87,4 +85,20 @@ test_a_bound_unit_does_not_start_while_the_kernel_refuses_the_programs() {
     exits 1 systemctl start member
     agbpf unload
     eventually reads_the_key member
+}
+
+test_a_given_socket_works_after_the_service_has_crashed() {
+    local given=(python3 -BIS "$REPOSITORY/selftests/e2e/given.py" bind)
+    policy 'defaults: {read: allow, write: allow, exec: allow, listen: allow}'
+    ! daemon_pid || end_daemon
+    sed "s|/usr/bin/agbpf|$SUITE/agbpf|" "$REPOSITORY/deploy/agbpf.service" >/run/systemd/system/agbpf.service
+    trap 'systemctl stop agbpf; rm /run/systemd/system/agbpf.service' EXIT
+    systemctl daemon-reload && systemctl start agbpf
+    "${given[@]}" agbpf run --policy p.yaml -- sh -c 'touch ready; until [ -e go ]; do sleep 0.3; done; exec "$@"' - "${given[@]}" >out &
+    eventually test -e ready
+    [ "$(packet_programs_on .)" = 0 ]
+    systemctl kill -s KILL agbpf
+    touch go
+    wait $!
+    [ "$(<out)" = 'bind worked' ]
 }

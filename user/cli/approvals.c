@@ -4,7 +4,7 @@
 #include "cli/refusals.h"
 #include "cli/verbs.h"
 #include "cli/watch.h"
-#include "daemon/events/stranded.h"
+#include "daemon/agents/stranded.h"
 
 #include <limits.h>
 

@@ -13,6 +13,7 @@
 #include "daemon/agents/processes.h"
 #include "daemon/agents/quota.h"
 #include "daemon/agents/store.h"
+#include "daemon/agents/stranded.h"
 #include "daemon/agents/units.h"
 #include "daemon/control/agent_commands.h"
 #include "daemon/control/connections.h"
@@ -20,13 +21,13 @@
 #include "daemon/control/metrics.h"
 #include "daemon/core/client.h"
 #include "daemon/core/core.h"
+#include "daemon/core/lock.h"
 #include "daemon/core/records.h"
 #include "daemon/core/rest.h"
 #include "daemon/core/users.h"
 #include "daemon/events/answers.h"
 #include "daemon/events/events.h"
 #include "daemon/events/holds.h"
-#include "daemon/events/stranded.h"
 #include "daemon/gateway/gateways.h"
 #include "daemon/lifecycle/baseline.h"
 #include "daemon/lifecycle/exports.h"
@@ -45,34 +46,13 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/epoll.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
 #define TICK_US 1000000
 #define TICKS_PER_SWEEP 10
-#define LOCK_ATTEMPTS 100
-#define LOCK_PAUSE_US 50000
 #define NICENESS (-10) /* as in agbpf.service, where the daemon may not set it */
-
-/* The lock lasts as long as the descriptor that is returned. A child has a copy of that until its
- * first turn to run, which may come after its daemon has been killed. It has no pulse. */
-static int take_lock(struct error *error)
-{
-    auto_close int dir = open_made_directory(place(PLACE_RUN), 0755);
-    auto_close int lock =
-        dir < 0 ? dir : or_errno(openat(dir, "lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-
-    if (lock < 0)
-        return fail(error, lock, "cannot make a lock in %s: %m", place(PLACE_RUN));
-    for (int attempts = 1; flock(lock, LOCK_EX | LOCK_NB) < 0; attempts++) {
-        if (pulse_owner() || attempts == LOCK_ATTEMPTS)
-            return fail(error, -EALREADY, "another agbpf daemon is running");
-        (void)usleep(LOCK_PAUSE_US);
-    }
-    return TAKE_FD(lock);
-}
 
 /* While events come, the kernel does not wake us for each. The flag is cleared before the ring is
  * looked at, so none can slip in between. */
@@ -287,15 +267,15 @@ static int stop(struct error *error)
 {
     if (cluster && cluster->uninstalls && unload_all(NULL, error) < 0)
         record_error(error);
-    /* No hook can ask for this from now on, and an earlier release knows no other place. */
-    if (pins_exist() && coverage_widen(&core.kernel, error) < 0)
-        record_error(error);
     connections_stop_listening();
     core.kernel.control->daemon_pid = 0;
     core.kernel.control->heartbeat_ns = 0;
     events_catch_up();
     holds_deny_all("daemon-stopped");
     gateways_stop();
+    /* No hook can ask for this from now on, and an earlier release knows no other place. */
+    if (pins_exist() && coverage_widen(&core.kernel, error) < 0)
+        record_error(error);
     record_daemon("stopped", NULL);
 
     const int r = maintenance_checkpoint("shutdown");
@@ -332,7 +312,7 @@ int daemon_run(bool in_cluster, void (*ready)(void), struct error *error)
     if (r < 0)
         return r;
 
-    auto_close int lock = take_lock(error);
+    auto_close int lock = take_daemon_lock(error);
     if (lock >= 0)
         core_start_pulse();
     if (lock >= 0 && !in_cluster && !kernel_is_loaded())
@@ -348,7 +328,7 @@ int daemon_run(bool in_cluster, void (*ready)(void), struct error *error)
 
 int daemon_remove_remains(struct error *error)
 {
-    auto_close int lock = take_lock(error);
+    auto_close int lock = take_daemon_lock(error);
     const int r = lock < 0 ? lock : store_open(error) ?: remove_pins(error);
     struct error ignored;
 

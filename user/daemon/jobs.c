@@ -3,12 +3,12 @@
 
 #include "artifact/admit.h"
 #include "daemon/agents/dns_job.h"
+#include "daemon/agents/stranded.h"
 #include "daemon/control/history.h"
 #include "daemon/core/config.h"
 #include "daemon/core/users.h"
 #include "daemon/events/notify.h"
 #include "daemon/events/reviews.h"
-#include "daemon/events/stranded.h"
 #include "daemon/lifecycle/log_maintenance.h"
 #include "daemon/mcp/server_process.h"
 #include "export/forward.h"

@@ -60,25 +60,25 @@ static int move_links(struct kernel *kernel, int cgroup, bool to_slice)
 {
     const char *from = to_slice ? LINK_PREFIX : SLICE_LINK_PREFIX,
                *to = to_slice ? SLICE_LINK_PREFIX : LINK_PREFIX;
-    int r = 0;
+    int r = pins_hold(&kernel->pins, kernel->control->programs);
 
     for (const struct held_pin *pin; r == 0 && (pin = find_link(&kernel->pins, !to_slice));) {
         const struct held_pin old = *pin;
 
         r = move_link(&kernel->pins, old, after_prefix(old.name, from), cgroup, to);
     }
-    pins_hold(&kernel->pins, kernel->control->programs);
+    (void)pins_hold(&kernel->pins, kernel->control->programs);
     return r;
 }
 
-static bool is_narrow(const struct kernel *kernel)
+bool coverage_is_narrow(const struct kernel *kernel)
 {
     return kernel->coverage && kernel->coverage->cgroup;
 }
 
 int coverage_widen(struct kernel *kernel, struct error *error)
 {
-    if (!is_narrow(kernel))
+    if (!coverage_is_narrow(kernel))
         return 0;
 
     auto_close int root = cgroup_open("/");
@@ -88,6 +88,12 @@ int coverage_widen(struct kernel *kernel, struct error *error)
     __atomic_store_n(&kernel->coverage->cgroup, 0, __ATOMIC_SEQ_CST);
     close_fd(&own_link);
     return 0;
+}
+
+int coverage_take_over(struct kernel *kernel, struct error *error)
+{
+    kernel->coverage = map_into_memory(0, MAP_PREFIX, "coverage", sizeof(struct coverage));
+    return coverage_widen(kernel, error);
 }
 
 /* The hooks are told first, so that they never count on more than is there. A program that cannot
@@ -109,7 +115,8 @@ int coverage_review(struct kernel *kernel, struct error *error)
 {
     const struct coverage *coverage = kernel->coverage;
 
-    if (is_narrow(kernel) && !coverage->asked_ns && coverage->cgroup == cgroup_id(RUN_SLICE))
+    if (coverage_is_narrow(kernel) && !coverage->asked_ns &&
+        coverage->cgroup == cgroup_id(RUN_SLICE))
         return 0;
 
     const int r = coverage_widen(kernel, error);
@@ -121,7 +128,7 @@ int coverage_review(struct kernel *kernel, struct error *error)
 
 int coverage_add_own(struct kernel *kernel, struct error *error)
 {
-    auto_free char *own = is_narrow(kernel) ? cgroup_of(getpid()) : NULL;
+    auto_free char *own = coverage_is_narrow(kernel) ? cgroup_of(getpid()) : NULL;
     const struct held_pin *ingress = pins_find(&kernel->pins, 0, SLICE_LINK_PREFIX INGRESS_PROGRAM);
 
     if (!own || !ingress || streq(own, "/"))

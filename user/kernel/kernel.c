@@ -157,7 +157,7 @@ int kernel_open(struct kernel *kernel, struct error *error)
     }
     if (r < 0)
         return r;
-    pins_hold(&kernel->pins, kernel->control->programs);
+    (void)pins_hold(&kernel->pins, kernel->control->programs);
     return open_coverage(kernel, error);
 }
 

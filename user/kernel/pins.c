@@ -123,20 +123,25 @@ static struct held_pin new_pin(u32 set, const char *name, int fd)
     return pin;
 }
 
+static int hold_pin(struct buf *held, u32 set, const char *name)
+{
+    char path[PATH_MAX];
+    const struct held_pin pin = new_pin(set, name, bpf_obj_get(pin_path(path, set, "", name)));
+
+    if (pin.fd >= 0)
+        buf_put(held, &pin, sizeof(pin));
+    return pin.fd < 0 ? pin.fd : buf_result(held);
+}
+
 /* Moves them to the front of what is left of HELD after its first SORTED. */
-static void hold_pins_of(struct buf *held, u32 set, size_t *sorted)
+static int hold_pins_of(struct buf *held, u32 set, size_t *sorted)
 {
     auto_closedir DIR *listing = list_pins(set);
-    char path[PATH_MAX];
+    int r = listing ? 0 : negative_errno();
 
     for (const char *name; (name = next_pin(listing));) {
-        if (!pins_find(held, set, name)) {
-            const struct held_pin pin =
-                new_pin(set, name, bpf_obj_get(pin_path(path, set, "", name)));
-
-            if (pin.fd >= 0)
-                buf_put(held, &pin, sizeof(pin));
-        }
+        if (!pins_find(held, set, name))
+            r = hold_pin(held, set, name) ?: r;
 
         struct held_pin *pin = pins_find(held, set, name), *all = (void *)held->data;
         if (pin && pin >= &all[*sorted]) {
@@ -144,14 +149,15 @@ static void hold_pins_of(struct buf *held, u32 set, size_t *sorted)
             ++*sorted;
         }
     }
+    return r;
 }
 
-void pins_hold(struct buf *held, u32 set)
+int pins_hold(struct buf *held, u32 set)
 {
     size_t sorted = 0;
+    const int r = hold_pins_of(held, set, &sorted);
 
-    hold_pins_of(held, set, &sorted);
-    hold_pins_of(held, 0, &sorted);
+    return hold_pins_of(held, 0, &sorted) ?: r;
 }
 
 int pins_add(struct buf *held, const char *name, int fd)
@@ -220,6 +226,6 @@ int pins_restore(struct buf *held, u32 set, struct error *error)
         if ((r = bpf_obj_pin(pin->fd, path)) < 0)
             return fail(error, r, "cannot pin %s again: %m", path);
     }
-    pins_hold(held, set);
+    (void)pins_hold(held, set);
     return restored;
 }

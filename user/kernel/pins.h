@@ -42,9 +42,10 @@ struct held_pin {
     char name[64];
 };
 
-/* Opens every pin, which keeps it in force while this process lives. Called again, it only brings
- * HELD back into the order in which pins_restore() is quick. */
-void pins_hold(struct buf *held, u32 set);
+/* Opens every pin, which keeps it in force while this process lives. Called again, it also brings
+ * HELD back into the order in which pins_restore() is quick. On an error it holds those that it
+ * can. */
+int pins_hold(struct buf *held, u32 set);
 /* Or NULL. It lasts until HELD changes. */
 struct held_pin *pins_find(const struct buf *held, u32 set, const char *name);
 /* These two are for shared pins. The first takes FD. */

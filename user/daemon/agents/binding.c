@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "daemon/agents/agent_records.h"
 #include "daemon/agents/store.h"
+#include "daemon/agents/stranded.h"
 #include "daemon/agents/units.h"
 #include "daemon/core/core.h"
 #include "daemon/core/records.h"
@@ -158,11 +159,20 @@ void bindings_keep_limits(void)
     }
 }
 
+static int review_coverage(struct error *error)
+{
+    const int r = coverage_review(&core.kernel, error);
+
+    if (coverage_is_narrow(&core.kernel))
+        stranded_insure();
+    return r;
+}
+
 void bindings_keep_covered(const struct event *event)
 {
     static bool has_failed;
     struct error error;
-    const bool failed = coverage_review(&core.kernel, &error) < 0;
+    const bool failed = review_coverage(&error) < 0;
 
     if (!EXCHANGE(has_failed, failed) && failed)
         record_error(&error);
@@ -254,7 +264,7 @@ static int cover(const struct agent_spec *spec, const struct loaded_policy *poli
                  struct error *error)
 {
     if (spec->transient && is_within(spec->cgroup, RUN_SLICE) && !marks_can_revoke(&policy->header))
-        return coverage_review(&core.kernel, error);
+        return review_coverage(error);
     return coverage_widen(&core.kernel, error);
 }
 

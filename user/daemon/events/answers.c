@@ -7,8 +7,8 @@
 #include "base/proc.h"
 #include "base/time.h"
 #include "daemon/agents/agent_records.h"
+#include "daemon/agents/stranded.h"
 #include "daemon/core/core.h"
-#include "daemon/events/stranded.h"
 #include "kernel/cgroup.h"
 #include "kernel/requests.h"
 

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "daemon/events/stranded.h"
+#include "daemon/agents/stranded.h"
 
 #include "base/proc.h"
 #include "base/time.h"
 #include "daemon/agents/freezer.h"
 #include "daemon/core/children.h"
+#include "daemon/core/lock.h"
+#include "kernel/coverage.h"
 #include "kernel/requests.h"
 
 #include <poll.h>
@@ -36,10 +38,13 @@ static int run_release(void)
     /* A daemon that has taken over meanwhile has done this, and has calls of its own waiting. */
     if (!kernel.control->daemon_pid)
         (void)release_stranded(&kernel);
-    return 0;
+
+    auto_close int lock = take_daemon_lock(&error);
+    return lock < 0 || coverage_take_over(&kernel, &error) < 0 ? EXIT_UNABLE : 0;
 }
 
-/* It answers in the kernel's maps and thaws cgroups, and reads nothing of an agent's. */
+/* It answers in the kernel's maps, thaws cgroups and moves links, and reads nothing of an agent's.
+ */
 const struct job release_job = {"release-helper", .run = run_release, .rights = MAY_DO_ANYTHING,
                                 .outlives_daemon = true, .descriptors = {"daemon"}};
 

@@ -7,7 +7,8 @@
 
 extern const struct job release_job;
 
-/* Before a process is frozen: makes sure of a child that releases it if the daemon dies. */
+/* Makes sure of a child that, if the daemon dies, releases the frozen and moves the packet programs
+ * to the root. */
 void stranded_insure(void);
 void stranded_end_insurance(void);
 
