@@ -296,6 +296,7 @@ test_a_private_cgroup_namespace_confines_just_the_agent_or_is_refused() {
     exits 125 within box unshare -C agbpf attach --cgroup /sys/fs/cgroup/box --workspace .
     said 'cgroup namespace'
     agbpf unload
+    [ ! -e /sys/fs/cgroup/agbpf-daemon ]
     exits 125 within box unshare -C agbpf run -- touch marker
     said 'cgroup namespace'
     exits 125 unshare -pf --mount-proc agbpf run -- touch marker

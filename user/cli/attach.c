@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
 /* `attach`, `detach` and `unload`. */
 #include "artifact/seal.h"
+#include "base/file.h"
+#include "base/proc.h"
+#include "base/pulse.h"
 #include "base/text.h"
 #include "cli/autostart.h"
 #include "cli/environment.h"
@@ -13,6 +16,8 @@
 #include "policy/lang/parse.h"
 #include "policy/lang/render.h"
 #include "policy/resolve/baseline.h"
+
+#define EXIT_PATIENCE_MS 5000
 
 static int need_root(const char *verb, struct error *error)
 {
@@ -223,10 +228,14 @@ int do_unload(const struct options *options)
                      : connect_to(&connection, CONTROL_SOCKET, &error);
     if (r < 0)
         return exit_status(r == -EPERM ? r : daemon_remove_remains(&error), &error);
+
+    auto_close int daemon = open_pidfd(pulse_owner());
     r = ask_daemon(&connection, json_pack("{ss}", "do", "unload"), NULL, &error);
     if (r < 0)
         return exit_status(r, &error);
-    (void)receive_line(&connection, &line, &error); /* returns when it has exited */
+    (void)receive_line(&connection, &line, &error); /* returns when it exits */
+    if (daemon >= 0) /* It leaves its cgroup only after its descriptors are closed. */
+        (void)await_input(daemon, EXIT_PATIENCE_MS);
     if (cgroups_open(&error) == 0)
         (void)cgroup_remove(DAEMON_CGROUP);
     return 0;
