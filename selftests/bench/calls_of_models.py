@@ -21,7 +21,7 @@ import urllib.request
 
 import inspecting
 from dialects import CHAT
-from lone import free_port
+from ports import free_port
 from served import Served
 
 ROUNDS, CALLS, VERSION = 21, 11, "1.108.0"

@@ -15,6 +15,7 @@ import tempfile
 import time
 
 import lone
+from ports import free_port
 
 ROUNDS, STREAMS = 5, 1000
 MITMPROXY = os.path.join(os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache")), "agbpf/mitmproxy-11.0.2")
@@ -103,7 +104,7 @@ def load(arm, options, key):
 async def compare():
     async with lone.Lone(credentials=lone.KEY, host="localhost") as gateway:
         gateway.server.close()
-        origin, ports = gateway.port, [lone.free_port(), lone.free_port()]
+        origin, ports = gateway.port, [free_port(), free_port()]
         with (
             nginx("127.0.0.2", origin, ORIGIN, body="x" * 1024),
             mitmproxy(ports[1], origin) as mitm,

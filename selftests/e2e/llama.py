@@ -11,7 +11,8 @@ import subprocess
 
 import tap
 from dialects import CHAT, events_in, refused
-from lone import free_port, once
+from lone import once
+from ports import free_port
 from served import Served
 
 TOOLS, ADDRESS = os.environ["MODEL_TOOLS"], "maria.keller@acme-mail.org"

@@ -6,12 +6,12 @@ import functools
 import json
 import os
 import shlex
-import socket
 import ssl
 import subprocess
 
 import web
 from peer import records, write_policy
+from ports import free_port
 
 PROGRAM = os.path.abspath("build/selftests/bin/lone-gateway")
 HOST, SECRET = "api.example.test", "sk-real-0123456789abcdefghijKLMNOPQRSTUV"
@@ -30,11 +30,6 @@ def certify(name="site", names=NAMES):
             capture_output=True,
         )
     return f"{name}.pem"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 async def echo(request):

@@ -10,8 +10,9 @@ import urllib.request
 
 import tap
 from apiserver import eventually
+from ports import free_port
 from records import CACHE, chain, decision, fixture_lines, random_decision
-from sinks import Forwarder, free_port, joined
+from sinks import Forwarder, joined
 
 
 def call(url, body=None, method=None):

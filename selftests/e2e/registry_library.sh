@@ -3,7 +3,7 @@
 
 . selftests/e2e/library.sh
 
-free_port() { /usr/bin/python3 -Sc 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'; }
+free_port() { /usr/bin/python3 -BS "$REPOSITORY/selftests/e2e/ports.py"; }
 
 # start_registry [MORE-HTTP-SETTINGS [MORE-SETTINGS]]: sets $port, $host and $registry_pid.
 start_registry() {

@@ -7,8 +7,9 @@ import os
 import inspecting
 import web
 from dialects import answering
-from lone import Lone, as_json, free_port
+from lone import Lone, as_json
 from peer import records, write_policy
+from ports import free_port
 
 
 class Served(Lone):

@@ -5,7 +5,6 @@ import contextlib
 import http.server
 import json
 import os
-import socket
 import socketserver
 import subprocess
 import tempfile
@@ -110,11 +109,6 @@ class Syslog(Server):
     def __exit__(self, *_):
         self.over.set()
         super().__exit__()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def joined(lines):
