@@ -6,6 +6,7 @@
 #include "daemon/agents/freezer.h"
 #include "daemon/core/children.h"
 #include "daemon/core/lock.h"
+#include "daemon/core/rest.h"
 #include "kernel/coverage.h"
 #include "kernel/requests.h"
 
@@ -32,6 +33,7 @@ static int run_release(void)
     struct kernel kernel = {};
     struct error error;
 
+    unmap_code_and_constants();
     if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){handed("daemon"), POLLIN, 0}, 1, -1)) < 0 ||
         kernel_look_in(&kernel, &error) < 0)
         return EXIT_UNABLE;
@@ -43,8 +45,7 @@ static int run_release(void)
     return lock < 0 || coverage_take_over(&kernel, &error) < 0 ? EXIT_UNABLE : 0;
 }
 
-/* It answers in the kernel's maps, thaws cgroups and moves links, and reads nothing of an agent's.
- */
+/* It answers in the kernel's maps, thaws cgroups and moves links. It reads nothing of agents'. */
 const struct job release_job = {"release-helper", .run = run_release, .rights = MAY_DO_ANYTHING,
                                 .outlives_daemon = true, .descriptors = {"daemon"}};
 

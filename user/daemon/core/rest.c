@@ -13,7 +13,7 @@
 /* Most of these pages were needed once, or only lie near one that was. They stay in the page cache,
  * and those in use come back by a minor fault. A mapping that the loader or a debugger has written
  * to has anonymous pages, and is left alone. */
-static void unmap_code_and_constants(void)
+void unmap_code_and_constants(void)
 {
     auto_buf struct buf text = {};
     uintptr_t start = 0, end = 0;

@@ -4,3 +4,5 @@
 
 /* Each second. */
 void rest_tick(void);
+/* For a child that is about to wait long. */
+void unmap_code_and_constants(void);
