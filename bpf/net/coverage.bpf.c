@@ -5,7 +5,7 @@
 #include "core/hold.h"
 #include "core/member.h"
 
-#define COVERAGE_PATIENCE_NS (5 * NSEC_PER_SEC)
+#define COVERAGE_PATIENCE_NS (15 * NSEC_PER_SEC)
 #define COVERED_CGROUPS 64
 
 struct coverage coverage SEC(PINNED_SECTION "coverage");

@@ -201,6 +201,19 @@ test_a_daemon_that_dies_while_it_moves_them_leaves_no_gap() {
     exits 0 agbpf status
 }
 
+test_a_daemon_that_dies_while_it_moves_them_back_loses_none() {
+    govern
+    end_daemon
+    AGBPF_FAILPOINT=dropping agbpf daemon 2>daemon.out &
+    eventually has_exited $!
+    [ "$(packet_programs_on agbpf.slice)" = 1 ]
+    mkdir /sys/fs/cgroup/next
+    agbpf attach --cgroup /next --policy p.yaml
+    are_on .
+    agbpf detach next
+    rmdir /sys/fs/cgroup/next
+}
+
 test_no_cgroup_is_attached_while_one_of_them_cannot_be_moved() {
     local pin=/sys/fs/bpf/agbpf/link_slice_on_egress
     govern

@@ -8,6 +8,7 @@
 #include "kernel/pins.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #define INGRESS_PROGRAM "on_ingress"
@@ -28,6 +29,17 @@ static int copy_link(int link, int cgroup)
     return bpf_link_create(program, cgroup, info.cgroup.attach_type, NULL);
 }
 
+/* A child may still have a copy of the descriptor, so closing it is not enough. The pin goes first,
+ * since one of a detached link would pass for a program that is in place. */
+static int drop_link(struct buf *held, const struct held_pin *pin)
+{
+    auto_close int link = or_errno(fcntl(pin->fd, F_DUPFD_CLOEXEC, 0));
+    const int r = link < 0 ? link : pins_drop(held, pin->name);
+
+    failpoint("dropping");
+    return r ?: bpf_link_detach(link);
+}
+
 /* For a moment the program is in both places, and one that runs twice decides the same. */
 static int move_link(struct buf *held, struct held_pin old, const char *program, int cgroup,
                      const char *prefix)
@@ -43,8 +55,7 @@ static int move_link(struct buf *held, struct held_pin old, const char *program,
             return r;
     }
     failpoint("moving");
-    /* A child may still have a copy of the descriptor. */
-    return bpf_link_detach(old.fd) ?: pins_drop(held, old.name);
+    return drop_link(held, &old);
 }
 
 static const struct held_pin *find_link(const struct buf *held, bool on_slice)
