@@ -8,7 +8,7 @@ before_all() {
     groupadd -fg 2001 agbpf && groupadd -g 2002 agbpf-audit && groupadd -g 2003 agbpf-approve &&
         useradd -M -u 2100 -d /mnt/ext4/home tester && install -d -o tester /mnt/ext4/home
     # A daemon gives the log to the audit group when it starts.
-    ! daemon_pid >/dev/null || end_daemon
+    ! daemon_pid >/dev/null || end_daemon TERM
     agbpf run --workspace /tmp -- true
 }
 

@@ -203,7 +203,7 @@ test_a_daemon_that_dies_while_it_moves_them_leaves_no_gap() {
 
 test_a_daemon_that_dies_while_it_moves_them_back_loses_none() {
     govern
-    end_daemon
+    end_daemon TERM
     AGBPF_FAILPOINT=dropping agbpf daemon 2>daemon.out &
     eventually has_exited $!
     [ "$(packet_programs_on agbpf.slice)" = 1 ]

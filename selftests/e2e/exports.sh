@@ -14,7 +14,7 @@ after_each() {
     stop_daemon
 }
 
-stop_daemon() { ! daemon_pid >/dev/null || end_daemon; }
+stop_daemon() { ! daemon_pid >/dev/null || end_daemon TERM; }
 
 # configure YAML: starts a daemon that has a log of its own, in ./log.
 configure() {

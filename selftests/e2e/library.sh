@@ -50,10 +50,10 @@ detach_all() { status_json | jq -r '.agents[].name' | xargs -r -n1 agbpf detach;
 daemon_pid() { status_json | jq -e .daemon.pid; }
 has_exited() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
 
-# end_daemon [SIGNAL]
+# end_daemon SIGNAL
 end_daemon() {
     local pid
-    pid=$(daemon_pid) && kill "-${1:-TERM}" "$pid" && eventually has_exited "$pid"
+    pid=$(daemon_pid) && kill "-$1" "$pid" && eventually has_exited "$pid"
 }
 
 # packet_programs_on CGROUP: how many.

@@ -181,7 +181,7 @@ try_column() {
     while read -ra row; do
         output=
         try "${row[$1 - 1]}" "${row[*]:4}" "${prefix[@]}" || failed=1
-        [[ $output != *'started a daemon'* ]] || end_daemon
+        [[ $output != *'started a daemon'* ]] || end_daemon TERM
     done <<<"${GOOD:1}"
     [ $failed = 0 ]
 }
@@ -256,7 +256,7 @@ test_answers_and_streams() {
     done
     wait $!
     eventually grep -q 'answer to .*: deny' events
-    end_daemon
+    end_daemon TERM
     wait $reader || status=$?
     [ $status = 125 ]
 }

@@ -237,7 +237,7 @@ test_it_goes_on_asking_after_the_daemon_restarts() {
     begin
     enter "$RUN sh -c 'touch ready; read -r line; cat notes'"
     eventually test -e ready
-    end_daemon
+    end_daemon TERM
     agbpf run -- true
     enter ''
     asks

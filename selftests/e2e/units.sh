@@ -44,7 +44,7 @@ test_a_process_that_cannot_be_killed_is_not_logged_as_killed() {
 
 # As a reboot leaves it: nothing is loaded, and the attachments are saved.
 lose_the_kernels_state() {
-    end_daemon
+    end_daemon TERM
     rm -r /sys/fs/bpf/agbpf
 }
 
@@ -90,7 +90,7 @@ test_a_bound_unit_does_not_start_while_the_kernel_refuses_the_programs() {
 test_a_given_socket_works_after_the_service_has_crashed() {
     local given=(python3 -BIS "$REPOSITORY/selftests/e2e/given.py" bind)
     policy 'defaults: {read: allow, write: allow, exec: allow, listen: allow}'
-    ! daemon_pid || end_daemon
+    ! daemon_pid || end_daemon TERM
     sed "s|/usr/bin/agbpf|$SUITE/agbpf|" "$REPOSITORY/deploy/agbpf.service" >/run/systemd/system/agbpf.service
     trap 'systemctl stop agbpf; rm /run/systemd/system/agbpf.service' EXIT
     systemctl daemon-reload && systemctl start agbpf

@@ -113,7 +113,7 @@ test_R14_from_0_1_0_and_back() {
 test_R14_an_earlier_release_finds_the_packet_programs_on_the_root() {
     agbpf run --workspace /tmp -- true
     [ "$(packet_programs_on .)" = 0 ]
-    end_daemon
+    end_daemon TERM
     install -D "$REPOSITORY/build/releases/0.1.0/build/agbpf" bin/agbpf
     bin/agbpf run --workspace /tmp -- true
     [ "$(packet_programs_on agbpf.slice)" = 0 ]
