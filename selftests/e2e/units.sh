@@ -87,13 +87,24 @@ test_a_bound_unit_does_not_start_while_the_kernel_refuses_the_programs() {
     eventually reads_the_key member
 }
 
-test_a_given_socket_works_after_the_service_has_crashed() {
-    local given=(python3 -BIS "$REPOSITORY/selftests/e2e/given.py" bind)
-    policy 'defaults: {read: allow, write: allow, exec: allow, listen: allow}'
-    ! daemon_pid || end_daemon TERM
+start_service() {
+    ! daemon_pid >/dev/null || end_daemon TERM
     sed "s|/usr/bin/agbpf|$SUITE/agbpf|" "$REPOSITORY/deploy/agbpf.service" >/run/systemd/system/agbpf.service
     trap 'systemctl stop agbpf; rm /run/systemd/system/agbpf.service' EXIT
     systemctl daemon-reload && systemctl start agbpf
+}
+
+test_the_service_runs_a_command_of_roots_where_cpusets_are_on() {
+    start_service
+    echo +cpuset >/sys/fs/cgroup/cgroup.subtree_control
+    exits 0 agbpf run --name rooted -- cat /proc/self/cgroup
+    said /agbpf.slice/rooted.scope
+}
+
+test_a_given_socket_works_after_the_service_has_crashed() {
+    local given=(python3 -BIS "$REPOSITORY/selftests/e2e/given.py" bind)
+    policy 'defaults: {read: allow, write: allow, exec: allow, listen: allow}'
+    start_service
     "${given[@]}" agbpf run --policy p.yaml -- sh -c 'touch ready; until [ -e go ]; do sleep 0.3; done; exec "$@"' - "${given[@]}" >out &
     eventually test -e ready
     [ "$(packet_programs_on .)" = 0 ]

@@ -52,7 +52,7 @@
 
 #define TICK_US 1000000
 #define TICKS_PER_SWEEP 10
-#define NICENESS (-10) /* as in agbpf.service, where the daemon may not set it */
+#define NICENESS (-10) /* as in agbpf.service */
 
 /* While events come, the kernel does not wake us for each. The flag is cleared before the ring is
  * looked at, so none can slip in between. */

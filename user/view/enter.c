@@ -169,8 +169,7 @@ int view_enter(const struct private_view *view, uid_t uid, struct error *error)
 
     const int r = mount_all(&entering, view, error);
     (void)setfsuid(geteuid());
-    /* With cpusets, Linux 6.1 lets the service move no process that has capabilities which it
-     * lacks. */
+    /* They were for mounting alone, and this process is about to join an agent. */
     if (r == 0 && !entering.is_root && keep_only_capabilities(0) < 0)
         return fail(error, negative_errno(), "cannot give up the namespace's capabilities: %m");
     /* The folder that we are in may lie under a new mount, where it would show all around it. */
